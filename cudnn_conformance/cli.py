@@ -10,6 +10,7 @@ from .cases.ops import CASE_TYPES
 from .cases.parsing import split_words
 from .dispatch.command import explain
 from .doctor.command import doctor
+from .errata import errata
 from .launch import pytest_command, pytest_environment
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -33,18 +34,19 @@ def run(context: typer.Context) -> None:
 
 @app.command(context_settings=takes_pytest_options)
 def shrink(context: typer.Context, case: CaseId, backend: BackendName) -> None:
-    """Print the smallest id that fails the same way. Takes --repeat, --seed and the like."""
+    """Print the smallest id that fails the same way. Takes --engine, --repeat and the like."""
     become_task("shrink", case, backend, context.args)
 
 
 @app.command(context_settings=takes_pytest_options)
 def repro(context: typer.Context, case: CaseId, backend: BackendName) -> None:
-    """Print a standalone script that fails while the case does. Takes --repeat and the like."""
+    """Print a standalone script that fails while the case does. Takes --engine and the like."""
     become_task("repro", case, backend, context.args)
 
 
 app.command()(doctor)
 app.command()(explain)
+app.command()(errata)
 
 
 def become_task(task: str, case: str, backend: str, options: list[str]) -> None:

@@ -5,6 +5,11 @@ per op, named like the op. That function uploads a case's inputs and returns an 
 launches one pass, in the order of `case.passes`, without waiting for it, and yields a function that
 fetches the pass's results as NumPy arrays with channels first. A backend raises `Unsupported` for a
 case that the framework cannot express.
+
+A direct backend calls cuDNN itself, and offers more. Its op functions also take a `Memory` and an
+`Engine`, and then do only that engine's passes. Fetching raises `Trespass` for memory that was
+misused. `engines(case, memory)` lists what can run a case. `stage(case, inputs, memory)` returns a
+function from an engine to its passes. `choices(case)` says what Get and Find choose.
 """
 
 from collections.abc import Callable
@@ -19,6 +24,7 @@ class Backend:
     name: str  # also the framework's import name
     module: str
     runs_on_cpu: bool = True
+    is_direct: bool = False
     # TensorFlow finds a plan again by shape and type alone, so fp32 would inherit a TF32 plan.
     plans_ignore_tf32: bool = False
     # Whether the framework, asked for determinism, promises it for a case.
@@ -39,6 +45,6 @@ BACKENDS = {
         Backend("torch", f"{__name__}.torch", promises_determinism=is_not_3d_pooling),
         Backend("tensorflow", f"{__name__}.tensorflow", plans_ignore_tf32=True),
         Backend("jax", f"{__name__}.jax"),
-        Backend("cupy", f"{__name__}.cupy", runs_on_cpu=False),
+        Backend("cupy", f"{__name__}.cupy", runs_on_cpu=False, is_direct=True),
     )
 }

@@ -20,6 +20,7 @@ class Settings:
     device: str
     backend: str = ""
     deterministic: bool = False
+    find: bool = False  # choose algorithms by timing them, not by cuDNN's heuristics
 
 
 class Strided(np.ndarray):

@@ -31,7 +31,7 @@ def start(settings: Settings) -> str:
             raise CpuOnlyBuild
         torch.cuda.init()
         torch.backends.cudnn.version()  # raises if the library is older than the build's
-    torch.backends.cudnn.benchmark = False
+    torch.backends.cudnn.benchmark = settings.find
     if settings.deterministic:
         torch.backends.cudnn.deterministic = True
         torch.use_deterministic_algorithms(True, warn_only=True)

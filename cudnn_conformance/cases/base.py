@@ -77,6 +77,10 @@ class Case(ABC):
     def passes(self) -> tuple[str, ...]:
         return ("fwd", *self.gradient_passes)
 
+    def passes_of(self, operation: str | None) -> tuple[str, ...]:
+        """The passes that an engine for this operation of cuDNN's does."""
+        return self.passes
+
     @property
     def main_passes(self) -> tuple[str, ...]:
         """The passes that cuDNN has to do for the case to count as covered."""

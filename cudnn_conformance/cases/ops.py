@@ -54,6 +54,9 @@ class Conv(WindowCase):
         *("groups", "bias", "dtype", "layout"),
     )
 
+    # What cuDNN calls each pass.
+    operations: ClassVar[dict[str, str]] = {"fwd": "fwd", "dgrad": "dgrad", "wgrad": "wgrad"}
+
     k: int
     dilation: Shape = ()
     groups: int = 1
@@ -79,6 +82,9 @@ class Conv(WindowCase):
     @property
     def gradient_passes(self) -> dict[str, tuple[str, ...]]:
         return {"dgrad": ("x",), "wgrad": ("w", "b") if self.bias else ("w",)}
+
+    def passes_of(self, operation: str | None) -> tuple[str, ...]:
+        return tuple(name for name, own in self.operations.items() if operation in (own, None))
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -123,6 +129,8 @@ class ConvTranspose(Conv):
         *("n", "c", "k", "size", "kernel", "stride", "pad", "outpad", "dilation"),
         *("groups", "bias", "dtype", "layout"),
     )
+
+    operations: ClassVar[dict[str, str]] = {"fwd": "dgrad", "dgrad": "fwd", "wgrad": "wgrad"}
 
     outpad: Shape = ()
 

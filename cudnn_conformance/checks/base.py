@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
+from ..backends.direct import Memory
 from ..cases import Case
 from ..judging.judge import Judgement, judge
 from ..judging.rounding import Reference
@@ -20,6 +21,7 @@ class Context:
     gpu: Gpu | None
     seed: int
     timeout: float
+    deterministic: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,16 @@ class Check(ABC):
     @abstractmethod
     def attempt(self, worker: Worker, context: Context) -> Judgement: ...
 
+    @property
+    def variant(self) -> tuple[str, ...]:
+        """The words that tell it from other checks of the same name."""
+        return ()
+
     def applies_to(self, backend: str) -> bool:
         return True
+
+    def retry_after(self, failure: Judgement) -> "Check":
+        return self
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,10 @@ class CaseCheck(Check):
     def name(self) -> str:
         return self.case.id
 
+    @property
+    def memory(self) -> Memory | None:
+        return None
+
     def trials(self, seed: int) -> tuple[Trial, ...]:
         """cuDNN is heard on a second, warm call, so an op with one fill runs it twice."""
         return (trials_of(self.case, self.reference, seed) * 2)[:2]
@@ -64,8 +78,12 @@ class CaseCheck(Check):
             sizes = (size / 2**30 for size in (needed, context.gpu.memory_bytes))
             reason = "the tensors take {:.1f} GiB, and the card has {:.1f}".format(*sizes)
             return Judgement(Verdict.UNSUPPORTED, [reason])
+        return self.run(worker, context)
+
+    def run(self, worker: Worker, context: Context) -> Judgement:
         trials = self.trials(context.seed)
-        execution = worker.run(Job(self.case, [t.inputs for t in trials]), context.timeout)
+        job = Job(self.case, [trial.inputs for trial in trials], memory=self.memory)
+        execution = worker.run(job, context.timeout)
         return judge(self.case, trials, execution, on_gpu=context.gpu is not None)
 
 

@@ -40,8 +40,8 @@ def algorithm_of(
         return Algorithm()
 
     # However many terms a direct sum loses or doubles, it still turns integers into an integer.
-    values = on_integers.astype(np.float64)
-    gave_fractions = bool((np.modf(values[np.isfinite(values)])[0] != 0).any())
+    values = on_integers.astype(np.promote_types(on_integers.dtype, np.float32), copy=False)
+    gave_fractions = bool((np.floor(values) < values).any())
     transform = None
     if "FFT" in notes:
         transform = "fft"

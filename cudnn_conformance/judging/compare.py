@@ -11,6 +11,7 @@ from .rounding import Bound
 class Comparison:
     share_of_bound: float  # the largest error over its bound; 0 where all is exact
     complaint: str | None = None
+    not_finite: int = 0  # among the wrong elements
 
 
 def compare(actual: np.ndarray, expected: np.ndarray, bound: Bound, dtype: np.dtype) -> Comparison:
@@ -20,15 +21,22 @@ def compare(actual: np.ndarray, expected: np.ndarray, bound: Bound, dtype: np.dt
         return Comparison(np.inf, f"has the type {actual.dtype}, not {dtype}")
 
     with np.errstate(all="ignore"):
-        values = actual.astype(np.float64)
-        error = np.nan_to_num(abs(values - expected), nan=np.inf, posinf=np.inf)
-        share = np.where(error == 0, 0, error / bound)
-    wrong = share > 1
-    if not wrong.any():
-        return Comparison(float(share.max(initial=0)))
+        values = actual.astype(np.float64, order="C")
+        error = abs(values - expected)
+        if not error.any():
+            return Comparison(0.0)
+        share = error / bound
+        if not (largest := share.max()) <= 1:
+            error[is_excused(values, expected, bound)] = 0
+            error = np.nan_to_num(error, nan=np.inf, posinf=np.inf)
+            share = np.where(error == 0, 0, error / bound)
+            largest = share.max()
+    if largest <= 1:
+        return Comparison(float(largest))
 
+    wrong = share > 1
     worst = np.unravel_index(np.where(share == share.max(), error, 0).argmax(), error.shape)
-    not_finite = np.count_nonzero(~np.isfinite(values))
+    not_finite = int(np.count_nonzero(wrong & ~np.isfinite(values)))
     return Comparison(
         float(share.max()),
         f"has {np.count_nonzero(wrong):,} of {wrong.size:,} elements wrong"
@@ -36,7 +44,14 @@ def compare(actual: np.ndarray, expected: np.ndarray, bound: Bound, dtype: np.dt
         + f", within [{region(wrong)}]; the worst is [{', '.join(map(str, worst))}]: "
         f"got {values[worst]:.{digits(dtype)}g}, expected {expected[worst]:.{digits(dtype)}g} "
         f"± {np.broadcast_to(bound, wrong.shape)[worst]:.2g}",
+        not_finite,
     )
+
+
+def is_excused(values: np.ndarray, expected: np.ndarray, bound: Bound) -> np.ndarray:
+    """Where planted values make the reference NaN or infinite, or nothing is promised."""
+    propagated = ~np.isfinite(expected) & (np.isnan(values) | (values == expected))
+    return propagated | np.isinf(bound)
 
 
 def region(wrong: np.ndarray) -> str:

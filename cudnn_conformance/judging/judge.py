@@ -2,18 +2,19 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from ..cases import Case, Conv
+from ..cases import Case
+from ..libcudnn.engine import Engine
 from ..libcudnn.log import Call
-from ..results.records import SOUND, Verdict
+from ..results.records import FAULT_KEYS, SOUND, Verdict
 from ..workers.messages import Execution, Fault, PassResult
 from ..workers.worker import HarnessError
-from .allowances import Algorithm, algorithm_of, allowance
-from .compare import compare
 from .proof import calls_for, is_proven
 from .trials import Trial
+from .values import comparisons
 
 
 @dataclass
@@ -28,6 +29,12 @@ class Judgement:
     allowances: dict[str, list[str]] = field(default_factory=dict)
     # Per pass, tensor and fill, a checksum of the bits from each time that it was computed.
     checksums: dict[tuple[str, str, str], list[int]] = field(default_factory=dict)
+    not_finite: int = 0  # wrong elements that are NaN or infinite
+    # Of a run on many engines: those that failed, with their keys for the record, and the rest.
+    failed_engines: list[tuple[Engine, dict[str, Any]]] = field(default_factory=list)
+    sound_engines: list[Engine] = field(default_factory=list)
+    coverage: dict[str, dict[str, Any]] | None = None
+    selection: dict[str, dict[str, Any]] | None = None
 
     @property
     def failed(self) -> bool:
@@ -36,6 +43,12 @@ class Judgement:
     @property
     def out_of_memory(self) -> bool:
         return self.fault is not None and self.fault.out_of_memory
+
+    @property
+    def fault_keys(self) -> dict[str, Any]:
+        """As records have them."""
+        fault = self.fault or Fault(self.verdict, "")
+        return {key: getattr(fault, key) for key in FAULT_KEYS}
 
     def fail(self, verdict: Verdict, pass_name: str, reason: str) -> None:
         self.verdict = verdict
@@ -52,7 +65,9 @@ def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: boo
         judgement.calls[name] = calls_for(case, heard)
         judgement.proven[name] = is_proven(case, name, heard)
     for result in execution.passes:
-        judge_values(case, trials[result.fill], result, execution, judgement)
+        first = next(other for other in execution.passes if other.name == result.name)
+        notes = {note for call in judgement.calls[result.name] for note in call.notes}
+        judge_result(case, trials[result.fill], result, first, notes, judgement)
 
     if execution.fault:
         every_pass = case.passes * len(trials)
@@ -80,26 +95,27 @@ def judge_fault(fault: Fault, running: str, judgement: Judgement) -> None:
         judgement.failed_passes = list(dict.fromkeys([running, *judgement.failed_passes]))
 
 
-def judge_values(
-    case: Case, trial: Trial, result: PassResult, execution: Execution, judgement: Judgement
+def judge_result(
+    case: Case,
+    trial: Trial,
+    result: PassResult,
+    on_first_fill: PassResult,
+    notes: Collection[str],
+    judgement: Judgement,
 ) -> None:
-    for name, actual in result.tensors.items():
-        checksums = judgement.checksums.setdefault((result.name, name, trial.fill), [])
-        checksums.append(zlib.crc32(actual.tobytes()))
-        bound = trial.bounds[name]
-        if isinstance(case, Conv):
-            first = next(p.tensors[name] for p in execution.passes if p.name == result.name)
-            notes = {note for call in judgement.calls[result.name] for note in call.notes}
-            algorithm = algorithm_of(case, name, notes, on_integers=first)
-            if algorithm != Algorithm():
-                bound = bound + allowance(case, name, trial.problem, algorithm)
-                judgement.allowances[name] = algorithm.names
-
-        comparison = compare(actual, trial.expected[name], bound, case.storage(name).carrier)
+    for offence in result.offences:
+        judgement.fail(Verdict.MISMATCH, result.name, offence)
+    compared = comparisons(case, trial, result.tensors, on_first_fill.tensors, notes)
+    for name, comparison, allowances in compared:
+        checksums = judgement.checksums.setdefault((result.name, name, trial.label), [])
+        checksums.append(zlib.crc32(result.tensors[name].ravel("K").data))
+        if allowances:
+            judgement.allowances[name] = allowances
         shares = (judgement.share_of_bound.get(name, -math.inf), comparison.share_of_bound)
         judgement.share_of_bound[name] = max(shares)
+        judgement.not_finite += comparison.not_finite
         if comparison.complaint:
-            reason = f"{name} ({trial.fill} fill) {comparison.complaint}"
+            reason = f"{name} ({trial.label} fill) {comparison.complaint}"
             judgement.fail(Verdict.MISMATCH, result.name, reason)
 
 

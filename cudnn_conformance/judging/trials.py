@@ -22,6 +22,10 @@ class Trial:
         return self.problem.fill
 
     @property
+    def label(self) -> str:
+        return self.problem.fill
+
+    @property
     def expected(self) -> Tensors:
         return self.problem.expected
 

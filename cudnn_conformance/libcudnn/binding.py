@@ -11,6 +11,7 @@ from .constants import DataType
 from .signatures import QUERIES, SIGNATURES
 from .status import CudnnError
 
+USUAL_ALIGNMENT = 16
 DATA_TYPES = {
     "float64": DataType.DOUBLE,
     "float32": DataType.FLOAT,
@@ -70,12 +71,19 @@ class TensorLayout:
     data_type: DataType
     dimensions: tuple[int, ...]
     strides: tuple[int, ...]
+    alignment: int = USUAL_ALIGNMENT  # in bytes; only the graph API is told
 
     def descriptor(self, cudnn: Cudnn) -> Descriptor:
         descriptor = Descriptor(cudnn, "Tensor")
         shape = (len(self.dimensions), ints(self.dimensions), ints(self.strides))
         cudnn.call("cudnnSetTensorNdDescriptor", descriptor, self.data_type, *shape)
         return descriptor
+
+
+def one_and_zero(is_double: bool) -> tuple[Any, Any]:
+    """Pointers to the alpha and beta that make a call overwrite its output."""
+    scalar = ctypes.c_double if is_double else ctypes.c_float
+    return ctypes.byref(scalar(1)), ctypes.byref(scalar(0))
 
 
 def ints(values: Sequence[int]) -> ctypes.Array[ctypes.c_int]:

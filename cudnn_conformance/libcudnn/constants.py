@@ -3,6 +3,11 @@
 from enum import IntEnum
 
 
+def logged_name(value: IntEnum) -> str:
+    """As cuDNN's log spells it, less `CUDNN_`."""
+    return f"{type(value).__doc__}{value.name}".removeprefix("CUDNN_")
+
+
 class DataType(IntEnum):
     """CUDNN_DATA_"""
 
@@ -34,9 +39,53 @@ class ConvolutionMode(IntEnum):
     CROSS_CORRELATION = 1
 
 
+class TensorFormat(IntEnum):
+    """CUDNN_TENSOR_"""
+
+    NCHW = 0
+    NHWC = 1
+
+
+class ForwardAlgorithm(IntEnum):
+    """CUDNN_CONVOLUTION_FWD_"""
+
+    ALGO_IMPLICIT_GEMM = 0
+    ALGO_IMPLICIT_PRECOMP_GEMM = 1
+    ALGO_GEMM = 2
+    ALGO_DIRECT = 3
+    ALGO_FFT = 4
+    ALGO_FFT_TILING = 5
+    ALGO_WINOGRAD = 6
+    ALGO_WINOGRAD_NONFUSED = 7
+
+
+class DataGradientAlgorithm(IntEnum):
+    """CUDNN_CONVOLUTION_BWD_DATA_"""
+
+    ALGO_0 = 0
+    ALGO_1 = 1
+    ALGO_FFT = 2
+    ALGO_FFT_TILING = 3
+    ALGO_WINOGRAD = 4
+    ALGO_WINOGRAD_NONFUSED = 5
+
+
+class FilterGradientAlgorithm(IntEnum):
+    """CUDNN_CONVOLUTION_BWD_FILTER_"""
+
+    ALGO_0 = 0
+    ALGO_1 = 1
+    ALGO_FFT = 2
+    ALGO_3 = 3
+    ALGO_WINOGRAD = 4
+    ALGO_WINOGRAD_NONFUSED = 5
+    ALGO_FFT_TILING = 6
+
+
 class NanPropagation(IntEnum):
     """CUDNN_"""
 
+    NOT_PROPAGATE_NAN = 0
     PROPAGATE_NAN = 1
 
 
@@ -52,13 +101,24 @@ class PoolingMode(IntEnum):
 class BatchNormMode(IntEnum):
     """CUDNN_BATCHNORM_"""
 
+    PER_ACTIVATION = 0
     SPATIAL = 1
+    SPATIAL_PERSISTENT = 2
+
+
+class BatchNormOps(IntEnum):
+    """CUDNN_BATCHNORM_OPS_"""
+
+    BN = 0
 
 
 class RnnAlgorithm(IntEnum):
     """CUDNN_RNN_ALGO_"""
 
     STANDARD = 0
+    PERSIST_STATIC = 1
+    PERSIST_DYNAMIC = 2
+    PERSIST_STATIC_SMALL_H = 3
 
 
 class RnnCell(IntEnum):
@@ -119,8 +179,9 @@ class WeightGradientMode(IntEnum):
 class HeuristicMode(IntEnum):
     """CUDNN_HEUR_MODE_"""
 
-    FALLBACK = 2
     A = 3
+    B = 1
+    FALLBACK = 2
 
 
 class NumericalNote(IntEnum):
@@ -132,6 +193,65 @@ class NumericalNote(IntEnum):
     FFT = 3
     NONDETERMINISTIC = 4
     WINOGRAD = 5
+    WINOGRAD_TILE_4x4 = 6
+    WINOGRAD_TILE_6x6 = 7
+    WINOGRAD_TILE_13x13 = 8
+    STRICT_NAN_PROP = 9
+
+
+class BehaviorNote(IntEnum):
+    """CUDNN_BEHAVIOR_NOTE_"""
+
+    RUNTIME_COMPILATION = 0
+
+
+class KnobType(IntEnum):
+    """CUDNN_KNOB_TYPE_"""
+
+    SPLIT_K = 0
+    SWIZZLE = 1
+    TILE_SIZE = 2
+    USE_TEX = 3
+    EDGE = 4
+    KBLOCK = 5
+    LDGA = 6
+    LDGB = 7
+    CHUNK_K = 8
+    SPLIT_H = 9
+    WINO_TILE = 10
+    MULTIPLY = 11
+    SPLIT_K_BUF = 12
+    TILEK = 13
+    STAGES = 14
+    REDUCTION_MODE = 15
+    CTA_SPLIT_K_MODE = 16
+    SPLIT_K_SLC = 17
+    IDX_MODE = 18
+    SLICED = 19
+    SPLIT_RS = 20
+    SINGLEBUFFER = 21
+    LDGC = 22
+    SPECFILT = 23
+    KERNEL_CFG = 24
+    WORKSPACE = 25
+    TILE_CGA = 26
+    TILE_CGA_M = 27
+    TILE_CGA_N = 28
+    BLOCK_SIZE = 29
+    OCCUPANCY = 30
+    ARRAY_SIZE_PER_THREAD = 31
+    NUM_C_PER_BLOCK = 32
+    SPLIT_COLS = 33
+    TILE_ROWS = 34
+    TILE_COLS = 35
+    LOAD_SIZE = 36
+    CTA_COUNT = 37
+    STREAM_K = 38
+    SPLIT_P_SLC = 39
+    TILE_M = 40
+    TILE_N = 41
+    WARP_SPEC_CFG = 42
+    SWAP_AB = 43
 
 
 class DescriptorType(IntEnum):
@@ -142,6 +262,7 @@ class DescriptorType(IntEnum):
     ENGINECFG_DESCRIPTOR = 3
     ENGINEHEUR_DESCRIPTOR = 4
     EXECUTION_PLAN_DESCRIPTOR = 5
+    KNOB_CHOICE_DESCRIPTOR = 7
     OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR = 10
     OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR = 11
     OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR = 12
@@ -161,8 +282,10 @@ class AttributeType(IntEnum):
     VOID_PTR = 6
     CONVOLUTION_MODE = 7
     HEUR_MODE = 8
+    KNOB_TYPE = 9
     NUMERICAL_NOTE = 11
     BACKEND_DESCRIPTOR = 15
+    BEHAVIOR_NOTE = 19
 
 
 class Attribute(IntEnum):
@@ -179,9 +302,12 @@ class Attribute(IntEnum):
     ENGINEHEUR_OPERATION_GRAPH = 201
     ENGINEHEUR_RESULTS = 202
     ENGINECFG_ENGINE = 300
+    ENGINECFG_KNOB_CHOICES = 302
     EXECUTION_PLAN_HANDLE = 400
     EXECUTION_PLAN_ENGINE_CONFIG = 401
     EXECUTION_PLAN_WORKSPACE_SIZE = 402
+    KNOB_CHOICE_KNOB_TYPE = 600
+    KNOB_CHOICE_KNOB_VALUE = 601
     OPERATION_CONVOLUTION_FORWARD_ALPHA = 700
     OPERATION_CONVOLUTION_FORWARD_BETA = 701
     OPERATION_CONVOLUTION_FORWARD_CONV_DESC = 702
@@ -212,3 +338,4 @@ class Attribute(IntEnum):
     VARIANT_PACK_WORKSPACE = 1003
     ENGINE_GLOBAL_INDEX = 1301
     ENGINE_NUMERICAL_NOTE = 1303
+    ENGINE_BEHAVIOR_NOTE = 1305

@@ -1,8 +1,9 @@
-"""Convolutions through the graph API: describe a pass, ask the heuristics, build a plan, run it."""
+"""Convolutions through the graph API: describe a pass, build a plan, run it."""
 
 import ctypes
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from .binding import Cudnn, Descriptor, TensorLayout
@@ -13,12 +14,8 @@ from .constants import (
     DataType,
     DescriptorType,
     HeuristicMode,
-    NumericalNote,
 )
-from .status import CudnnError, Status
 
-ALIGNMENT = 16
-MAX_NOTES = 32
 TENSOR_IDS = {"x": 1, "w": 2, "y": 3}
 # Per pass: its descriptor, its attributes' prefix, and their names for x, w and y.
 OPERATIONS = {
@@ -38,6 +35,14 @@ class Convolution:
     stride: Sequence[int]
     pad: Sequence[tuple[int, int]]
     dilation: Sequence[int]
+
+    @property
+    def is_double(self) -> bool:
+        return self.x.data_type == DataType.DOUBLE
+
+    @property
+    def compute_type(self) -> DataType:
+        return DataType.DOUBLE if self.is_double else DataType.FLOAT
 
 
 class Node(Descriptor):
@@ -80,6 +85,10 @@ class Node(Descriptor):
         self.read(attribute, AttributeType.INT64, value)
         return value[0]
 
+    def enums(self, attribute: Attribute, kind: AttributeType, most: int) -> list[int]:
+        values = (ctypes.c_int * most)()
+        return values[: self.read(attribute, kind, values)]
+
     def nodes(self, attribute: Attribute, kind: DescriptorType, count: int) -> list["Node"]:
         nodes = [Node(self.cudnn, kind) for _ in range(count)]
         return nodes[: self.read(attribute, *encoded(attribute.name, nodes))] if nodes else []
@@ -112,8 +121,7 @@ def encoded(name: str, values: Sequence[Any]) -> tuple[AttributeType, Any]:
 
 def operation_graph(cudnn: Cudnn, convolution: Convolution, operation: str) -> Node:
     kind, prefix, tensor_names = OPERATIONS[operation]
-    is_double = convolution.x.data_type == DataType.DOUBLE
-    scalar = ctypes.c_double if is_double else ctypes.c_float
+    scalar = ctypes.c_double if convolution.is_double else ctypes.c_float
     tensors = {
         name: tensor_node(cudnn, getattr(convolution, role), unique_id)
         for name, (role, unique_id) in zip(tensor_names, TENSOR_IDS.items(), strict=True)
@@ -122,7 +130,7 @@ def operation_graph(cudnn: Cudnn, convolution: Convolution, operation: str) -> N
         cudnn,
         "CONVOLUTION",
         "CONVOLUTION",
-        COMP_TYPE=DataType.DOUBLE if is_double else DataType.FLOAT,
+        COMP_TYPE=convolution.compute_type,
         CONV_MODE=ConvolutionMode.CROSS_CORRELATION,
         SPATIAL_DIMS=len(convolution.stride),
         FILTER_STRIDES=convolution.stride,
@@ -152,29 +160,8 @@ def tensor_node(cudnn: Cudnn, layout: TensorLayout, unique_id: int) -> Node:
         DIMENSIONS=layout.dimensions,
         STRIDES=layout.strides,
         UNIQUE_ID=unique_id,
-        BYTE_ALIGNMENT=ALIGNMENT,
+        BYTE_ALIGNMENT=layout.alignment,
     )
-
-
-def offered(graph: Node, mode: HeuristicMode) -> Iterator[Node]:
-    """The engine configurations of one heuristic mode, best first."""
-    try:
-        heuristic = Node.build(
-            graph.cudnn, "ENGINEHEUR", "ENGINEHEUR", OPERATION_GRAPH=graph, MODE=mode
-        )
-        results = Attribute.ENGINEHEUR_RESULTS
-        count = heuristic.read(results, AttributeType.BACKEND_DESCRIPTOR)
-        yield from heuristic.nodes(results, DescriptorType.ENGINECFG_DESCRIPTOR, count)
-    except CudnnError as error:
-        if not error.not_supported:
-            raise
-
-
-def numerical_notes(configuration: Node) -> set[int]:
-    (engine,) = configuration.nodes(Attribute.ENGINECFG_ENGINE, DescriptorType.ENGINE_DESCRIPTOR, 1)
-    notes = (ctypes.c_int * MAX_NOTES)()
-    count = engine.read(Attribute.ENGINE_NUMERICAL_NOTE, AttributeType.NUMERICAL_NOTE, notes)
-    return set(notes[:count])
 
 
 class Plan:
@@ -189,7 +176,7 @@ class Plan:
         )
         self.workspace_bytes = self.node.integer(Attribute.EXECUTION_PLAN_WORKSPACE_SIZE)
 
-    def execute(self, addresses: Mapping[str, int], workspace: int) -> None:
+    def launcher(self, addresses: Mapping[str, int], workspace: int | None) -> Callable[[], None]:
         pack = Node.build(
             self.cudnn,
             "VARIANT_PACK",
@@ -198,17 +185,4 @@ class Plan:
             DATA_POINTERS=[ctypes.c_void_p(address) for address in addresses.values()],
             WORKSPACE=ctypes.c_void_p(workspace),
         )
-        self.cudnn.call("cudnnBackendExecute", self.cudnn.handle, self.node, pack)
-
-
-def first_plan(graph: Node, forbidden: set[NumericalNote]) -> Plan:
-    """The heuristics' best configuration that builds and has none of the forbidden notes."""
-    for mode in (HeuristicMode.A, HeuristicMode.FALLBACK):
-        for configuration in offered(graph, mode):
-            try:
-                if not numerical_notes(configuration) & forbidden:
-                    return Plan(graph, configuration)
-            except CudnnError as error:
-                if not error.not_supported:
-                    raise
-    raise CudnnError("cudnnBackendFinalize", Status.NOT_SUPPORTED, "no engine takes this pass")
+        return partial(self.cudnn.call, "cudnnBackendExecute", self.cudnn.handle, self.node, pack)

@@ -11,6 +11,7 @@ from ctypes import c_void_p as POINTER
 
 TENSOR = (POINTER, POINTER)  # a descriptor and its data
 SPACE = (SIZE, POINTER)  # a size and its memory
+ROOM = (POINTER, SIZE)  # the same, in the other order
 SCALING = (POINTER, POINTER)  # alpha and beta
 
 # These return a status.
@@ -20,7 +21,7 @@ SIGNATURES: dict[str, tuple[type, ...]] = {
     **{
         f"cudnn{verb}{kind}Descriptor": (POINTER,)
         for verb in ("Create", "Destroy")
-        for kind in ("Tensor", "Pooling", "Dropout", "RNN", "RNNData")
+        for kind in ("Tensor", "Filter", "Convolution", "Pooling", "Dropout", "RNN", "RNNData")
     },
     "cudnnSetTensorNdDescriptor": (POINTER, INT, INT, POINTER, POINTER),
     "cudnnBackendCreateDescriptor": (INT, POINTER),
@@ -29,6 +30,23 @@ SIGNATURES: dict[str, tuple[type, ...]] = {
     "cudnnBackendSetAttribute": (POINTER, INT, INT, INT64, POINTER),
     "cudnnBackendGetAttribute": (POINTER, INT, INT, INT64, POINTER, POINTER),
     "cudnnBackendExecute": (POINTER, POINTER, POINTER),
+    "cudnnSetFilterNdDescriptor": (POINTER, INT, INT, INT, POINTER),
+    "cudnnSetConvolutionNdDescriptor": (POINTER, INT, POINTER, POINTER, POINTER, INT, INT),
+    "cudnnSetConvolutionGroupCount": (POINTER, INT),
+    "cudnnSetConvolutionMathType": (POINTER, INT),
+    **{
+        name.format(direction): arguments
+        for direction in ("Forward", "BackwardData", "BackwardFilter")
+        for name, arguments in {
+            "cudnnConvolution{}": (
+                *(POINTER, POINTER, *TENSOR * 2, POINTER),
+                *(INT, *ROOM, POINTER, *TENSOR),
+            ),
+            "cudnnGetConvolution{}WorkspaceSize": (*(POINTER,) * 5, INT, POINTER),
+            "cudnnGetConvolution{}Algorithm_v7": (*(POINTER,) * 5, INT, POINTER, POINTER),
+            "cudnnFindConvolution{}AlgorithmEx": (*(POINTER,) * 8, INT, POINTER, POINTER, *ROOM),
+        }.items()
+    },
     "cudnnAddTensor": (POINTER, POINTER, *TENSOR, POINTER, *TENSOR),
     "cudnnConvolutionBackwardBias": (POINTER, POINTER, *TENSOR, POINTER, *TENSOR),
     "cudnnSetPoolingNdDescriptor": (POINTER, INT, INT, INT, POINTER, POINTER, POINTER),
@@ -46,8 +64,23 @@ SIGNATURES: dict[str, tuple[type, ...]] = {
         *(POINTER, INT, *SCALING * 2, *TENSOR * 4),
         *(POINTER, POINTER, DOUBLE, POINTER, POINTER),
     ),
+    "cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize": (
+        *(POINTER, INT, INT),
+        *(POINTER,) * 6,
+    ),
+    "cudnnGetBatchNormalizationBackwardExWorkspaceSize": (POINTER, INT, INT, *(POINTER,) * 8),
+    "cudnnGetBatchNormalizationTrainingExReserveSpaceSize": (POINTER, INT, INT, *(POINTER,) * 3),
+    "cudnnBatchNormalizationForwardTrainingEx": (
+        *(POINTER, INT, INT, *SCALING, *TENSOR * 4, POINTER),
+        *(DOUBLE, POINTER, POINTER, DOUBLE, POINTER, POINTER, POINTER, *ROOM * 2),
+    ),
+    "cudnnBatchNormalizationBackwardEx": (
+        *(POINTER, INT, INT, *SCALING * 2, *TENSOR * 6, POINTER),
+        *(POINTER, POINTER, DOUBLE, POINTER, POINTER, POINTER, *ROOM * 2),
+    ),
     "cudnnSetDropoutDescriptor": (POINTER, POINTER, FLOAT, POINTER, SIZE, UINT64),
     "cudnnSetRNNDescriptor_v8": (POINTER, *(INT,) * 12, POINTER, UINT),
+    "cudnnBuildRNNDynamic": (POINTER, POINTER, INT),
     "cudnnSetRNNDataDescriptor": (POINTER, *(INT,) * 5, POINTER, POINTER),
     "cudnnGetRNNWeightSpaceSize": (POINTER, POINTER, POINTER),
     "cudnnGetRNNWeightParams": (POINTER, POINTER, INT, *SPACE, INT, *TENSOR * 2),

@@ -1,7 +1,8 @@
 """cuDNN's status codes, and finding one in the text of an error."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from enum import IntEnum
 
 PREFIX = "CUDNN_STATUS_"
@@ -78,6 +79,15 @@ class CudnnError(RuntimeError):
     @property
     def not_supported(self) -> bool:
         return category(self.code) == Status.NOT_SUPPORTED
+
+
+@contextmanager
+def unless_not_supported() -> Iterator[None]:
+    try:
+        yield
+    except CudnnError as error:
+        if not error.not_supported:
+            raise
 
 
 def category(code: int) -> int:

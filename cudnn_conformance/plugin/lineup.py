@@ -55,6 +55,14 @@ def candidates(options: Options) -> list[str]:
         if not BACKENDS[name].installed:
             raise pytest.UsageError(f"--backend: {name} is not installed")
     names = options.backends or [name for name, backend in BACKENDS.items() if backend.installed]
+    if option := options.needing_direct_calls:
+        direct = [name for name in names if BACKENDS[name].is_direct]
+        if not direct:
+            lack = "is not in --backend" if options.backends else "is not installed"
+            raise pytest.UsageError(f"{option} runs through cupy, which {lack}")
+        if options.engine and options.backends and names != direct:
+            raise pytest.UsageError("--engine: only cupy can be held to one engine")
+        names = direct if options.engine else names
     if not names:
         raise pytest.UsageError(f"no framework is installed; install one of {', '.join(BACKENDS)}")
     return names
@@ -86,7 +94,9 @@ def on_gpu(options: Options, pool: WorkerPool) -> Lineup:
 def on_cpu(options: Options, pool: WorkerPool, why: str) -> Lineup:
     names = candidates(options)
     left_out = {name: "it needs a GPU" for name in names if not BACKENDS[name].runs_on_cpu}
-    if left_out and (options.backends or len(left_out) == len(names)):
+    if left_out and (
+        options.backends or options.needing_direct_calls or len(left_out) == len(names)
+    ):
         raise pytest.UsageError(f"{', '.join(left_out)} cannot run without a GPU: {why}")
     pool.gpu = None
     outcomes = pool.probe([name for name in names if name not in left_out])

@@ -10,17 +10,23 @@ import pytest
 
 from ..backends import BACKENDS
 from ..cases import CaseError, parse_case, read_case_file
+from ..cases.ops import CASE_TYPES
+from ..checks.scope import ALL, PRECOMPILED, ScopeError, read_pin
 from ..results.folder import FolderError, check_unused
 from ..results.known_file import Entry, KnownIssueError, read_known_issues
+from ..results.records import CASE_SUITES
 
 SHIPPED_ISSUES = "suites/known_issues.toml"
 DEVICES = ("auto", "gpu", "cpu")
 TIERS = ("smoke", "standard", "nightly")
+SELECTIONS = ("get", "find")
+SUITES = (*CASE_TYPES, *CASE_SUITES, "params", "dispatch")
 DEFAULT_TIMEOUT = 120
 DEFAULT_SEARCH_BUDGET = 300
 MAX_TIMEOUT = 24 * 3600
 MAX_SECONDS = 30 * 24 * 3600
 MAX_REPEAT = 100_000
+MAX_FUZZ = 200_000
 
 
 @dataclass(frozen=True)
@@ -37,10 +43,27 @@ class Options:
     deterministic: bool
     search_budget: float
     known_issues: list[Entry]
+    select: str
+    engines: str | None  # all or precompiled
+    engine: str | None  # PASS:ID
+    fuzz: int
+    suites: list[str]
+
+    @property
+    def has_own_cases(self) -> bool:
+        return bool(self.cases or self.fuzz)
+
+    @property
+    def needing_direct_calls(self) -> str | None:
+        """The option, if any, for which the run must have cupy."""
+        needs = {"--engines": self.engines, "--engine": self.engine}
+        needs |= {f"--suite {suite}": suite for suite in self.suites if suite in CASE_SUITES}
+        return next((option for option, given in needs.items() if given), None)
 
     @property
     def variant(self) -> str:
         ways = {"deterministic": self.deterministic, "soak": self.soak}
+        ways["find"] = self.select == "find"
         return ",".join(way for way, chosen in ways.items() if chosen)
 
 
@@ -70,7 +93,27 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="SECONDS",
         help=f"per attempt, without a worker's start-up (default: {DEFAULT_TIMEOUT})",
     )
-    add("--seed", default="0", metavar="S", help="the seed of the data (default: 0)")
+    add("--fuzz", metavar="N", help="run N random valid cases instead of the tier")
+    add("--seed", default="0", metavar="S", help="the seed of fuzzed cases and data (default: 0)")
+    add(
+        "--suite",
+        action="append",
+        default=[],
+        metavar="NAMES",
+        help=f"only these of {','.join(SUITES)}; memory and selection then take your cases too",
+    )
+    add(
+        "--select",
+        default="get",
+        metavar="|".join(SELECTIONS),
+        help="choose algorithms by cuDNN's heuristics, or by timing them (default: get)",
+    )
+    add(
+        "--engines",
+        metavar=f"{ALL}|{PRECOMPILED}",
+        help="also run every engine on offer, or those that need no compiling, through cupy",
+    )
+    add("--engine", metavar="PASS:ID", help="run only this engine, as in dgrad:7")
     add("--repeat", default="1", metavar="N", help="run every case N times, into one record")
     add("--soak", metavar="MINUTES", help="interleave the cases under stress for that long")
     add(
@@ -100,9 +143,12 @@ def read_options(config: pytest.Config) -> Options:
     given = config.option
     if given.conformance_task and (given.soak or getattr(given, "tx", None)):
         raise pytest.UsageError(f"{given.conformance_task} takes neither -n nor --soak")
-    names = [name for text in given.backend for name in text.replace(",", " ").split() or [""]]
+    if given.soak and (given.engines or given.engine or given.suite):
+        raise pytest.UsageError("--soak takes none of --engines, --engine and --suite")
+    if given.engines and given.engine:
+        raise pytest.UsageError("--engine runs one engine and --engines all of them; give only one")
     return Options(
-        backends=list(dict.fromkeys(choice("--backend", name, [*BACKENDS]) for name in names)),
+        backends=choices("--backend", given.backend, [*BACKENDS]),
         device=choice("--device", given.device, DEVICES),
         tier=choice("--tier", given.tier, TIERS),
         cases=user_cases(given.case, given.cases),
@@ -116,7 +162,26 @@ def read_options(config: pytest.Config) -> Options:
         known_issues=known_issues(
             [config.rootpath / SHIPPED_ISSUES, *map(Path, given.known_issues)]
         ),
+        select=choice("--select", given.select, SELECTIONS),
+        engines=None
+        if given.engines is None
+        else choice("--engines", given.engines, (ALL, PRECOMPILED)),
+        engine=None if given.engine is None else pinned(given.engine),
+        fuzz=0 if given.fuzz is None else whole_number("--fuzz", given.fuzz, 1, MAX_FUZZ),
+        suites=choices("--suite", given.suite, SUITES),
     )
+
+
+def pinned(text: str) -> str:
+    try:
+        return read_pin(text)
+    except ScopeError as error:
+        raise pytest.UsageError(f"--engine: {error}") from None
+
+
+def choices(option: str, texts: Sequence[str], allowed: Sequence[str]) -> list[str]:
+    names = (name for text in texts for name in text.replace(",", " ").split() or [""])
+    return list(dict.fromkeys(choice(option, name, allowed) for name in names))
 
 
 def choice(option: str, text: str, allowed: Sequence[str]) -> str:

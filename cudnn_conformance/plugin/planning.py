@@ -1,47 +1,78 @@
 """Turning a suite's marker into tests: one per check and backend."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pytest
 
-from ..cases import parse_case
+from ..cases import Case, parse_case
+from ..cases.fuzz import fuzzed
+from ..cases.ops import CASE_TYPES
 from ..checks import CaseCheck, Check
+from ..checks.direct import on_engines
 from .options import Options
 
 
 class Planner:
-    def __init__(self, options: Options, backends: Sequence[str]) -> None:
+    def __init__(self, options: Options, backends: Sequence[str], one_test: bool) -> None:
         self.options, self.backends = options, backends
-        self.user_cases = [parse_case(text) for text in options.cases]
+        self.scope = options.engine or options.engines
+        self.sweeps_only = bool(options.engine or (options.engines and one_test))
+
+    @cached_property
+    def own_cases(self) -> list[Case]:
+        return [*map(parse_case, self.options.cases), *fuzzed(self.options.fuzz, self.options.seed)]
+
+    def takes(self, suite: str) -> bool:
+        if self.options.suites:
+            return suite in self.options.suites
+        return suite in CASE_TYPES or not (self.options.has_own_cases or self.options.soak)
 
     def checks(self, marker: pytest.Mark) -> Iterable[Check]:
-        if "checks" in marker.kwargs:
-            return [] if self.user_cases or self.options.soak else marker.kwargs["checks"]
-        cases = self.user_cases or marker.kwargs["cases"](self.options.tier)
-        own = (case for case in cases if case.op == marker.kwargs["op"])
-        return (CaseCheck(case, marker.kwargs["reference"]) for case in own)
+        keys = marker.kwargs
+        if "checks" in keys:
+            return [] if self.options.has_own_cases else keys["checks"]
+        references = keys.get("references") or {keys["op"]: keys["reference"]}
+        return (
+            make(case, references[case.op])
+            for case in self.own_cases or keys["cases"](self.options.tier)
+            if case.op in references
+            for make in keys.get("kinds", [CaseCheck])
+        )
 
-    def tests(self, marker: pytest.Mark) -> Iterator[tuple[Check, str]]:
-        return ((c, b) for c in self.checks(marker) for b in self.backends if c.applies_to(b))
+    def with_sweeps(self, checks: Iterable[Check]) -> Iterator[Check]:
+        for check in checks:
+            if not self.sweeps_only:
+                yield check
+            if self.scope and (sweep := on_engines(check, self.scope)):
+                yield sweep
+
+    def tests(self, file: Path, marker: pytest.Mark) -> Iterator[tuple[Check, str]]:
+        if self.takes(file.stem.removeprefix("test_")):
+            for check in self.with_sweeps(self.checks(marker)):
+                yield from ((check, name) for name in self.backends if check.applies_to(name))
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_pycollect_makeitem(self, name: str, obj: object) -> list[pytest.Item] | None:
+    def pytest_pycollect_makeitem(
+        self, collector: pytest.Collector, name: str, obj: object
+    ) -> list[pytest.Item] | None:
         """Without this, pytest would make a skipped placeholder for a suite that has no tests."""
         marks = getattr(obj, "pytestmark", []) if name.startswith("test_") else []
-        is_empty = any(m.name == "conformance" and not any(self.tests(m)) for m in marks)
-        return [] if is_empty else None
+        ours = (mark for mark in marks if mark.name == "conformance")
+        return [] if any(not any(self.tests(collector.path, mark)) for mark in ours) else None
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if marker := metafunc.definition.get_closest_marker("conformance"):
-            tests = list(dict.fromkeys(self.tests(marker)))
-            ids = [f"{check.name}-{backend}" for check, backend in tests]
+            tests = list(dict.fromkeys(self.tests(metafunc.definition.path, marker)))
+            ids = ["/".join([f"{check.name}-{name}", *check.variant]) for check, name in tests]
             metafunc.parametrize(("check", "backend"), tests, ids=ids)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        # The user's cases run in the order given, so that a culprit can go first.
-        order = {case_id: index for index, case_id in enumerate(self.options.cases)}
+        # In the order given, so that a culprit can go first, and a fuzz run cut short has every op.
+        order = {case.id: index for index, case in reversed([*enumerate(self.own_cases)])}
         items.sort(key=lambda item: order.get(test[0].name, 0) if (test := test_of(item)) else 0)
 
 

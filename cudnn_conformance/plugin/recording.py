@@ -10,7 +10,7 @@ import pytest
 
 from .. import __version__
 from ..cases.ops import CASE_TYPES
-from ..results import summary
+from ..results import engine_tables, summary
 from ..results.findings import Finding, findings_in
 from ..results.folder import RunFolder, new_folder
 from ..results.records import Record, Verdict
@@ -18,7 +18,9 @@ from ..soak import watch
 from .rerun import rerun_command
 from .session import ConformanceSession
 
-TEST_ID = re.compile(r"(?:^|/)test_(?P<suite>\w+)\.py::\w+\[(?P<case>.+)-(?P<backend>\w+)\]$")
+TEST_ID = re.compile(
+    r"(?:^|/)test_(?P<suite>\w+)\.py::\w+\[(?P<case>[^/]+)-(?P<backend>\w+)(?P<variant>/.+)?\]$"
+)
 
 
 class Recorder:
@@ -66,8 +68,11 @@ class Recorder:
         if not self.planned:
             matches = [match for match in map(TEST_ID.search, test_ids) if match]
             self.planned = {match.string for match in matches}
-            variant = {"variant": self.options.variant}
-            self.folder.update(planned=[match.groupdict() | variant for match in matches])
+            self.folder.update(planned=list(map(self.identity, matches)))
+
+    def identity(self, test: re.Match[str]) -> dict[str, str]:
+        words = [*(test["variant"] or "").split("/"), self.options.variant]
+        return test.groupdict() | {"variant": ",".join(filter(None, words))}
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.diagnoses |= dict.fromkeys(vars(report).get("conformance_diagnoses", []))
@@ -126,6 +131,9 @@ class Recorder:
             for line in summary.table(self.records, [*suites], [*self.session.lineup.frameworks]):
                 write(line)
             write("")
+        for lines in (engine_tables.coverage(self.records), engine_tables.regret(self.records)):
+            for line in [*lines, ""] if lines else []:
+                write(line)
         for finding in findings_in(self.records):
             title, *details = self.account(finding)
             write(title, red=not finding.first.known, bold=True)

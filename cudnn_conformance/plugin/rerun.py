@@ -3,17 +3,19 @@
 import math
 import os
 import shlex
+from collections.abc import Iterator
 
 from ..cases.ops import CASE_TYPES
+from ..checks.scope import pin_of
 from ..launch import COMMAND_VARIABLE
-from ..results.records import Record, Verdict
+from ..results.records import CASE_SUITES, Record, Verdict
 from .options import DEFAULT_TIMEOUT, MAX_REPEAT, Options
 
 EXPECTED_FAILURES = 5  # in the rerun of a failure that comes only sometimes
 
 
 def rerun_command(record: Record, options: Options) -> str:
-    if record.suite in CASE_TYPES:
+    if record.op:
         ids = (
             [record.culprit]
             if record.culprit and record.culprit.split("-")[0] in CASE_TYPES
@@ -23,6 +25,7 @@ def rerun_command(record: Record, options: Options) -> str:
     else:
         words = ["-k", f"{record.case}-{record.backend}"]
     words += ["--backend", record.backend, "--device", "gpu" if record.gpu else "cpu"]
+    words += how_it_ran(record, options)
     if options.soak:
         words += ["--soak", f"{options.soak:g}"]
     elif record.verdict == Verdict.INTERMITTENT and not record.culprit:
@@ -34,3 +37,17 @@ def rerun_command(record: Record, options: Options) -> str:
     if options.case_timeout != DEFAULT_TIMEOUT:
         words += ["--case-timeout", f"{options.case_timeout:g}"]
     return f"{os.environ.get(COMMAND_VARIABLE, 'pytest suites')} {shlex.join(words)}"
+
+
+def how_it_ran(record: Record, options: Options) -> Iterator[str]:
+    if record.suite in CASE_SUITES:
+        yield from ("--suite", record.suite)
+    if record.suite == "memory":
+        yield from ("-k", record.variant.partition(",")[0])
+    if record.engines is not None and record.suite != "selection":
+        if record.failed_engines and not record.culprit:
+            yield from ("--engine", pin_of(record.failed_engines[0]))
+        elif scope := options.engine or options.engines:
+            yield from ("--engine" if options.engine else "--engines", scope)
+    if options.select == "find":
+        yield from ("--select", "find")

@@ -36,7 +36,7 @@ class ConformanceSession:
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self.config, self.options = config, options
         self.handed: dict[str, Any] | None = getattr(config, "workerinput", None)
-        self.pool = WorkerPool(options.deterministic)
+        self.pool = WorkerPool(options.deterministic, find=options.select == "find")
         self.soaked: dict[tuple[Check, str], Record] | None = None
         config.add_cleanup(self.pool.close)
 
@@ -50,7 +50,10 @@ class ConformanceSession:
         else:
             self.start()
             backends = list(self.lineup.frameworks)
-        self.config.pluginmanager.register(Planner(self.options, backends), "conformance-planner")
+        planner = Planner(
+            self.options, backends, one_test=bool(self.config.option.conformance_task)
+        )
+        self.config.pluginmanager.register(planner, "conformance-planner")
 
     def start(self) -> None:
         if self.handed:
@@ -68,14 +71,15 @@ class ConformanceSession:
                 self.config.option.maxschedchunk = CASES_PER_CHUNK * len(self.lineup.frameworks)
 
         options, gpu = self.options, self.lineup.gpu
+        named, others = set(options.cases), "fuzz" if options.fuzz else "tier"
         self.runner = Runner(
             self.pool,
             Card(Path(self.locks), self.pool),
-            Context(gpu, options.seed, options.case_timeout),
+            Context(gpu, options.seed, options.case_timeout, options.deterministic),
             KnownIssues(
                 options.known_issues, self.lineup.frameworks, gpu.capability if gpu else None
             ),
-            origin="user" if options.cases else "tier",
+            origin_of=lambda check: "user" if check.name in named else others,
             variant=options.variant,
             repeat=options.repeat,
             search_seconds=options.search_budget,

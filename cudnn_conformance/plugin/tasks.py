@@ -10,6 +10,10 @@ from .. import __version__
 from ..backends import BACKENDS
 from ..cases import Case
 from ..checks import Check
+from ..checks.direct import EngineCheck, MemoryCheck
+from ..checks.scope import pin_of
+from ..checks.sweeping import memories
+from ..judging.judge import Judgement
 from ..repro import ScriptRequest, write_script
 from ..results.findings import headline, symptom
 from ..results.records import Record, Verdict
@@ -25,6 +29,7 @@ LOADING_SECONDS = 15  # in a script, the first attempt also loads the libraries
 class Task:
     check: Check
     backend: str
+    judgement: Judgement  # the latest
 
     def __init__(self, session: ConformanceSession, name: str) -> None:
         self.session, self.options, self.name = session, session.options, name
@@ -36,6 +41,8 @@ class Task:
         self.check, self.backend = tests[0]
         try:
             record = self.until_it_fails(self.check.case)
+            if self.options.engines and record.failed_engines:
+                record = self.pinned_to_a_failure(record)
             if record.verdict == Verdict.UNSUPPORTED:
                 raise pytest.UsageError(f"{self.backend} cannot run this case: {record.reason}")
             {"shrink": self.shrink, "repro": self.repro}[self.name](record, session)
@@ -49,7 +56,16 @@ class Task:
         while tally.attempts < runner.least_attempts and not tally.failures:
             if runner.attempt(tally)[0].verdict is Verdict.UNSUPPORTED:
                 break
+        self.judgement = tally.telling
         return runner.record(tally)
+
+    def pinned_to_a_failure(self, record: Record) -> Record:
+        if not isinstance(self.check, EngineCheck):
+            return record
+        pin = pin_of(min(record.failed_engines, key=lambda engine: engine["known"] is not None))
+        tell(f"Going on with --engine {pin}.")
+        self.check = replace(self.check, scope=pin)
+        return self.until_it_fails(self.check.case)
 
     def shrink(self, record: Record, session: pytest.Session) -> None:
         if not record.failed:
@@ -103,7 +119,29 @@ class Task:
                 f"Written by cudnn-conformance {__version__}",
             ],
         )
-        print(write_script(request), end="", flush=True)
+        print(write_script(self.as_it_ran(request)), end="", flush=True)
+
+    def as_it_ran(self, request: ScriptRequest) -> ScriptRequest:
+        """In the same memory and, after a sweep, on the first configuration that failed."""
+        check, judgement = self.check, self.judgement
+        if not isinstance(check, MemoryCheck):
+            return request
+        fills = len(check.trials(request.seed))
+        if not isinstance(check, EngineCheck):
+            return replace(request, memories=[check.memory] * fills)
+        noted = [(engine, keys["notes"]) for engine, keys in judgement.failed_engines]
+        noted += [(engine, list(engine.notes)) for engine in judgement.sound_engines]
+        if not noted:
+            raise pytest.UsageError("it failed before any engine ran; leave the engine out")
+        engine, notes = noted[0]
+        return replace(
+            request,
+            case=check.swept_case,
+            notes=dict.fromkeys(check.case.passes, notes),
+            trials=type(check).make_trials,
+            memories=memories(check.memory, fills),
+            engine=engine,
+        )
 
 
 def tell(line: str) -> None:

@@ -5,13 +5,13 @@ import os
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from ..backends.common import Passes, Settings
-from ..cases import Case, Conv, Tensors
-from ..judging.allowances import algorithm_of, allowance
-from ..judging.compare import compare
+from ..backends.common import Passes, Settings, Unsupported
+from ..cases import Case, Tensors
 from ..judging.rounding import Reference
-from ..judging.trials import Trial, trials_of
+from ..judging.trials import Trial
+from ..judging.values import comparisons
 
 Results = dict[str, Tensors]  # of one fill, by pass
 
@@ -27,6 +27,9 @@ class Repro:
     reference: Reference
     start: Callable[[Settings], str]
     launch: Callable[..., Passes]
+    trials: Callable[[Case, Reference, int], tuple[Trial, ...]]
+    passes: tuple[str, ...]
+    arguments: list[tuple[Any, ...]]  # what `launch` takes besides, for each fill
 
 
 def main(repro: Repro) -> int:
@@ -38,6 +41,9 @@ def main(repro: Repro) -> int:
     try:
         repro.start(repro.settings)
         failed = run_attempts(repro)
+    except Unsupported as reason:
+        print(f"SKIPPED {repro.case.id}: {reason}", flush=True)
+        return 0
     except Exception as error:
         traceback.print_exc()
         print(f"FAILED {repro.case.id}: raised {type(error).__name__}", flush=True)
@@ -49,13 +55,13 @@ def main(repro: Repro) -> int:
 
 def run_attempts(repro: Repro) -> list[bool]:
     """Whether each attempt failed."""
-    trials = trials_of(repro.case, repro.reference, repro.seed)
+    trials = (repro.trials(repro.case, repro.reference, repro.seed) * 2)[: len(repro.arguments)]
     failed: list[bool] = []
     first: list[Results] = []
     for _ in range(max(repro.repeat, 2) if repro.settings.deterministic else repro.repeat):
         # An exception leaves the watchdog armed, as a broken framework can hang on its way out.
         faulthandler.dump_traceback_later(repro.timeout, exit=True)
-        fills = [run_passes(repro, trial) for trial in trials]
+        fills = [run_passes(repro, *fill) for fill in zip(trials, repro.arguments, strict=True)]
         faulthandler.cancel_dump_traceback_later()
 
         first = first or fills
@@ -68,27 +74,22 @@ def run_attempts(repro: Repro) -> list[bool]:
     return failed
 
 
-def run_passes(repro: Repro, trial: Trial) -> Results:
+def run_passes(repro: Repro, trial: Trial, arguments: tuple[Any, ...]) -> Results:
     inputs = {name: tensor.copy() for name, tensor in trial.inputs.items()}
-    passes = iter(repro.launch(repro.case, inputs))
-    return {name: next(passes)() for name in repro.case.passes}
+    passes = iter(repro.launch(repro.case, inputs, *arguments))
+    return {name: next(passes)() for name in repro.passes}
 
 
 def mismatches(repro: Repro, trials: Sequence[Trial], fills: list[Results]) -> Iterator[str]:
-    case = repro.case
     for trial, results in zip(trials, fills, strict=True):
-        for name in sorted(set(trial.expected).difference(*results.values())):
-            yield f"{name} ({trial.fill} fill) was not returned"
+        if repro.passes == repro.case.passes:
+            for name in sorted(set(trial.expected).difference(*results.values())):
+                yield f"{name} ({trial.label} fill) was not returned"
         for pass_name, tensors in results.items():
-            for name, actual in tensors.items():
-                bound = trial.bounds[name]
-                if isinstance(case, Conv):
-                    notes = repro.notes.get(pass_name, [])
-                    algorithm = algorithm_of(case, name, notes, fills[0][pass_name][name])
-                    bound = bound + allowance(case, name, trial.problem, algorithm)
-                found = compare(actual, trial.expected[name], bound, case.storage(name).carrier)
+            evidence = (fills[0][pass_name], repro.notes.get(pass_name, []))
+            for name, found, _ in comparisons(repro.case, trial, tensors, *evidence):
                 if found.complaint:
-                    yield f"{name} ({trial.fill} fill) {found.complaint}"
+                    yield f"{name} ({trial.label} fill) {found.complaint}"
 
 
 def differences(
@@ -98,4 +99,4 @@ def differences(
         for pass_name, tensors in results.items():
             for name, actual in tensors.items():
                 if actual.tobytes() != earlier[pass_name][name].tobytes():
-                    yield f"{name} ({trial.fill} fill) differs in its bits from the first attempt"
+                    yield f"{name} ({trial.label} fill) differs in its bits from the first attempt"

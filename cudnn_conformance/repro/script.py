@@ -1,13 +1,19 @@
 """A script: a comment, the code that its case reaches, and the call that runs it."""
 
+import math
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
 from typing import Any
 
 from ..backends.common import Settings
+from ..backends.direct import Memory
 from ..cases import Case
+from ..cases.fills import fills_of
 from ..judging.rounding import Reference
+from ..judging.trials import trials_of
+from ..libcudnn.engine import Engine
 from .flatten import Names, import_lines, section, unique_names
 from .modules import Import, Module, Project
 from .selection import Selection
@@ -27,6 +33,10 @@ class ScriptRequest:
     timeout: float
     notes: dict[str, list[str]]  # the numerical notes that cuDNN logged, by pass
     comment: list[str]  # any text
+    trials: Callable[..., Any] = trials_of
+    # For a direct backend: the memory of each fill, and the one engine to run.
+    memories: Sequence[Memory] = ()
+    engine: Engine | None = None
 
 
 def write_script(request: ScriptRequest) -> str:
@@ -61,17 +71,22 @@ def closing_call(request: ScriptRequest) -> str:
     """The module from which all else is reached. Its imports set the order of the sections."""
     case, reference, types = request.case, request.reference, set[type]()
     case_literal, settings_literal = literal(case, types), literal(request.settings, types)
+    engine = literal(request.engine, types)
+    arguments = [f"({literal(memory, types)}, ENGINE)" for memory in request.memories]
+    per_fill = "".join(f"        {a},\n" for a in arguments or ["()"] * len(fills_of(case)))
     imports = sorted(f"from {kind.__module__} import {kind.__name__}" for kind in types)
     return f'''"""The case, and how it is run."""
 import sys
 from {type(case).__module__} import {type(case).__name__}
 from {reference.__module__} import {reference.__name__} as reference
+from {request.trials.__module__} import {request.trials.__name__} as trials
 from {__package__}.main import Repro, main
 from {request.backend_module} import start, {case.op} as launch
 {"; ".join(imports)}
 
 CASE = {case_literal}
 {type(case).__name__}.id = "{case.id}"  # also seeds the inputs
+{f"ENGINE = {engine}" * bool(arguments)}
 REPRO = Repro(
     case=CASE,
     settings={settings_literal},
@@ -82,6 +97,10 @@ REPRO = Repro(
     reference=reference,
     start=start,
     launch=launch,
+    trials=trials,
+    passes={case.passes_of(request.engine.operation if request.engine else None)},
+    arguments=[
+{per_fill}    ],
 )
 
 if __name__ == "__main__":
@@ -95,7 +114,7 @@ def literal(value: Any, types: set[type]) -> str:
         types.add(type(value))
         return f"{type(value).__name__}.{value.name}"
     if not is_dataclass(value):
-        return repr(value)
+        return 'float("inf")' if value == math.inf else repr(value)
     types.add(type(value))
     arguments = [f"{f.name}={literal(getattr(value, f.name), types)}" for f in fields(value)]
     if isinstance(value, Case):

@@ -5,21 +5,22 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .records import Record, Verdict
+from .records import Record, Verdict, engine_key
 
 
 def symptom(record: Record) -> str:
     """How a test failed, without what is particular to its shape."""
     if record.out_of_memory:
         return "out of memory"
-    attempt = record.first_failure
+    attempt, op = record.first_failure, record.op or record.suite
     if attempt["verdict"] == Verdict.MISMATCH:
         if record.failed_engines:
-            return f"mismatch {record.suite.removesuffix('transpose')} {record.failed_engines[0]}"
+            return f"mismatch {op.removesuffix('transpose')} {engine_key(record.failed_engines[0])}"
         return f"mismatch {record.suite} {attempt['passes'][:1]}"
     message = attempt["reason"].splitlines()[0].partition(": ")[2]
     wording = re.sub(r"\[.*\]|\(.*\)|0x\w+|\d+", "", message)
-    return f"{attempt['verdict']} {attempt['status']} {wording}"
+    swept = record.failed_engines[:1] if record.engines is not None else []
+    return f"{attempt['verdict']} {attempt['status']} {wording} {list(map(engine_key, swept))}"
 
 
 def headline(record: Record) -> str:
@@ -50,9 +51,8 @@ class Finding:
 def findings_in(records: Sequence[Record]) -> list[Finding]:
     """New ones first, and then the larger."""
     groups = defaultdict(list)
-    for record in records:
-        if record.failed:
-            groups[record.backend, record.known or record.culprit or symptom(record)].append(record)
+    for part in (part for record in records if record.failed for part in record.by_engine()):
+        groups[part.backend, part.known or part.culprit or symptom(part)].append(part)
     findings = map(Finding, groups.values())
     return sorted(findings, key=lambda f: (f.first.known is not None, -len(f.records)))
 
@@ -70,6 +70,8 @@ def second_opinion(finding: Finding, records: Sequence[Record]) -> str:
     facts = f"Of these cases, {listed}." if others else "No other backend ran these cases."
     if finding.first.gpu is None:
         return facts
+    if finding.first.engines is not None and finding.first.failed_engines:
+        return who_chose_it(finding, records)
     if failed_outside_cudnn(finding.first):
         return f"{facts} cuDNN did not do the failing pass: the fault is {backend}'s own."
     if any(r.failed and not failed_outside_cudnn(r) for r in others):
@@ -77,6 +79,20 @@ def second_opinion(finding: Finding, records: Sequence[Record]) -> str:
     if any(r.cudnn for r in others):
         return f"{facts} That points to {backend}, or to an engine that only it chose."
     return facts
+
+
+def who_chose_it(finding: Finding, records: Sequence[Record]) -> str:
+    cases, key = {r.case for r in finding.records}, engine_key(finding.first.failed_engines[0])
+    choosers = {
+        record.backend
+        for record in records
+        if record.engines is None and record.case in cases
+        for proof in record.passes.values()
+        if any((call["operation"], call["engine"]) == key for call in proof["calls"])
+    }
+    if choosers:
+        return f"It was also the choice of {', '.join(sorted(choosers))}."
+    return "No backend chose it by itself in this run, but other heuristics or timings can."
 
 
 def outcome(record: Record) -> str:

@@ -61,5 +61,29 @@ class RunFolder:
         self.update(ended=now(), **keys)
 
 
+def read_run(folder: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The description and the records, as they were saved."""
+    if not (folder / RUN_FILE).is_file():
+        raise FolderError(f"{folder} is not a run's folder: it has no {RUN_FILE}")
+    try:
+        run = parsed((folder / RUN_FILE).read_bytes(), f"{folder / RUN_FILE}")
+        if run.get("format") != FORMAT:
+            raise FolderError(
+                f"{folder} has the format {run.get('format')!r}; this release reads {FORMAT}"
+            )
+        with (folder / RESULTS_FILE).open("rb") as lines:
+            numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+            return run, [parsed(line, f"{lines.name}, line {number}") for number, line in numbered]
+    except OSError as error:
+        raise FolderError(f"{error.filename}: {error.strerror}") from None
+
+
+def parsed(text: bytes, where: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(keys := json.loads(text), dict):
+            return keys
+    raise FolderError(f"{where}: damaged, as it is not a JSON object")
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")

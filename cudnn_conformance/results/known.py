@@ -12,7 +12,6 @@ import numpy as np
 from packaging.specifiers import SpecifierSet
 
 from ..cases import parse_case
-from ..cases.ops import CASE_TYPES
 from ..workers.messages import Framework
 from .known_file import COMPARISON, Entry
 from .records import SOUND, Record, Verdict
@@ -32,10 +31,19 @@ class KnownIssues:
     def annotated(self, record: Record) -> Record:
         if not record.failed:
             return record
+        if record.engines is None or not record.failed_engines:
+            return replace(record, **self.issues_of(record))
+        # Each engine has its own issue, and the test is known only if all of them are.
+        parts = [(part, self.issues_of(part)) for part in record.by_engine()]
+        engines = [engine | issues for part, issues in parts for engine in part.failed_engines]
+        unknown = [issues for _, issues in parts if not issues["known"]]
+        return replace(record, failed_engines=engines, **(unknown or [parts[0][1]])[0])
+
+    def issues_of(self, record: Record) -> dict[str, Any]:
         alike = [e for e in self.entries if concerns(e, record) and explains(e, record)]
-        if known := [entry for entry in alike if self.holds_here(entry, record.backend)]:
-            return replace(record, known=known[0]["id"])
-        return replace(record, resembles=alike[0]["id"]) if alike and self.capability else record
+        known = next((e["id"] for e in alike if self.holds_here(e, record.backend)), None)
+        resembles = alike[0]["id"] if alike and self.capability and not known else None
+        return {"known": known, "resembles": resembles}
 
     def reason(self, issue: str) -> str:
         return next(entry["reason"] for entry in self.entries if entry["id"] == issue)
@@ -76,11 +84,16 @@ def allows(entry: Entry, key: str, value: str | None) -> bool:
 
 def concerns(entry: Entry, record: Record) -> bool:
     """Whether the entry is about this test, however that ended."""
-    if not (allows(entry, "backend", record.backend) and allows(entry, "suite", record.suite)):
+    wanted: dict[str, Sequence[str | None]] = {
+        "backend": [record.backend],
+        "suite": [record.suite, record.op],
+        "variant": record.variant.split(","),
+    }
+    if not all(any(allows(entry, key, v) for v in values) for key, values in wanted.items()):
         return False
     if not any(fnmatchcase(record.case, pattern) for pattern in entry.get("name", ["*"])):
         return False
-    if "case" not in entry or record.suite not in CASE_TYPES:
+    if "case" not in entry or record.op is None:
         return "case" not in entry
     case = parse_case(record.case)
     return all(
@@ -128,7 +141,6 @@ def has_engine(entry: Entry, operation: str, engine: Any) -> bool:
 
 
 def ran_its_engine(entry: Entry, record: Record) -> bool:
-    calls = [call for proof in record.passes.values() for call in proof["calls"]]
-    return "engine" not in entry or any(
-        has_engine(entry, c["operation"], c["engine"]) for c in calls
-    )
+    ran = [(c["operation"], c["engine"]) for p in record.passes.values() for c in p["calls"]]
+    ran += [(name, engine) for name, p in (record.engines or {}).items() for engine in p["ran"]]
+    return "engine" not in entry or any(has_engine(entry, *engine) for engine in ran)

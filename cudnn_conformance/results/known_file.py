@@ -12,7 +12,7 @@ from ..backends import BACKENDS
 from ..cases.base import LAYOUTS
 from ..cases.ops import CASE_TYPES
 from ..cases.precision import PRECISIONS
-from .records import SOUND, Verdict
+from .records import CASE_SUITES, SOUND, Verdict
 
 MAX_FILE_BYTES = 4 * 2**20
 COMPARISON = r"(<=|>=|<|>|==|!=)\s*(\d+\.?\d*)"
@@ -21,8 +21,9 @@ RANGES = ("cudnn", "framework")
 # Keys that take one value or a list of them, with what a value must match and an example.
 LISTS = {
     "backend": ("|".join(BACKENDS), "torch"),
-    "suite": ("|".join([*CASE_TYPES, "params", "dispatch"]), "conv"),
+    "suite": ("|".join([*CASE_TYPES, *CASE_SUITES, "params", "dispatch"]), "conv"),
     "name": (r"\S+", "conv-n1-*-fp16-nchw"),
+    "variant": (r"[\w:-]+", "padded-strides"),
     "engine": (r"((fwd|bwd|dgrad|wgrad|fused):)?\w+", "wgrad:20"),
     "pass": ("fwd|bwd|dgrad|wgrad", "dgrad"),
     "verdict": ("|".join(set(Verdict) - set(SOUND)), "mismatch"),

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from textwrap import indent
+from typing import Any
 
 from .findings import Finding, headline, rate, second_opinion
 from .records import Record, Verdict
@@ -33,11 +34,15 @@ def table(records: Sequence[Record], suites: Sequence[str], backends: Sequence[s
             label = suite if backend == present[0] else ""
             rows.append([label, backend, *(str(counts[suite, backend, c] or "-") for c in columns)])
     rows.append(["all", "", *(str(totals[column]) for column in columns)])
+    return aligned(rows, labels=2)
 
+
+def aligned(rows: Sequence[Sequence[str]], labels: int) -> list[str]:
+    """So many columns of labels, and then columns of figures."""
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     return [
         "  ".join(
-            cell.ljust(width) if index < 2 else cell.rjust(width)
+            cell.ljust(width) if index < labels else cell.rjust(width)
             for index, (cell, width) in enumerate(zip(row, widths, strict=True))
         )
         for row in rows
@@ -45,9 +50,16 @@ def table(records: Sequence[Record], suites: Sequence[str], backends: Sequence[s
 
 
 def explanation(record: Record) -> str:
-    """All that is known of one failure."""
+    """All that is known of one failed test, but for the engines that a known issue explains."""
+    parts = record.by_engine()
+    return "\n\n".join(map(one_failure, [part for part in parts if not part.known] or parts))
+
+
+def one_failure(record: Record) -> str:
     attempt = record.first_failure
     lines = [f"{headline(record)}: {record.case}", record.reason or ""]
+    if record.engines is not None:
+        lines += map(configuration, record.failed_engines)
     lines += [f"cuDNN logged: {complaint}" for complaint in attempt["complaints"]]
     lines.append(rate(record.failures, record.attempts) + ".")
     lines += clues(record)
@@ -57,6 +69,13 @@ def explanation(record: Record) -> str:
         tail = "\n".join(attempt["stderr"].splitlines()[-STDERR_LINES:])
         lines += ["The worker's output ended with:", indent(tail, "    ")]
     return "\n".join(lines)
+
+
+def configuration(engine: dict[str, Any]) -> str:
+    knobs = " ".join(f"{knob}={value}" for knob, value in engine["knobs"].items())
+    ranks = ", ".join(f"{rank} in {mode}" for mode, rank in engine["ranks"].items())
+    facts = {"Knobs": knobs or "none", "Notes": ", ".join(engine["notes"]), "Rank": ranks}
+    return " ".join(f"{title}: {text}." for title, text in facts.items() if text)
 
 
 def clues(record: Record) -> Iterator[str]:

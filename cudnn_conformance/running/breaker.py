@@ -30,6 +30,8 @@ class Breaker:
         try:
             if self.runner.start_error:
                 raise self.runner.start_error
+            if record.engines is not None:
+                return  # an engine that always fails is no reason to skip the others
             if self.ends_a_streak(record) and self.canary_fails_alike(check, record):
                 self.give_up(record)
         except StartError as error:

@@ -1,7 +1,7 @@
 """One test from end to end: its attempts, its retries and its record."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
@@ -10,7 +10,6 @@ from ..judging.judge import Judgement
 from ..results.known import KnownIssues
 from ..results.records import Record, Verdict
 from ..workers.card import Card
-from ..workers.messages import Ping
 from ..workers.pool import WorkerPool
 from ..workers.worker import StartError, Worker
 from .culprit import OutOfTime, Search, find_culprit
@@ -26,7 +25,7 @@ class Runner:
     card: Card
     context: Context
     known: KnownIssues
-    origin: str
+    origin_of: Callable[[Check], str]
     variant: str
     repeat: int
     search_seconds: float  # what is left for finding culprits
@@ -87,11 +86,13 @@ class Runner:
         return failed_at_once and in_fresh_worker is not None and not in_fresh_worker.failed
 
     def attempt(self, tally: Tally) -> tuple[Judgement, Worker]:
-        judgement, worker = self.attempt_once(tally.check, tally.backend)
+        is_retry = tally.failures and tally.attempts >= self.least_attempts
+        check = tally.check.retry_after(tally.telling) if is_retry else tally.check
+        judgement, worker = self.attempt_once(check, tally.backend)
         if judgement.out_of_memory:
             tally.note(as_too_small(judgement), worker)
             with self.card.to_itself():
-                judgement, worker = self.attempt_once(tally.check, tally.backend)
+                judgement, worker = self.attempt_once(check, tally.backend)
             judgement = as_too_small(judgement) if judgement.out_of_memory else judgement
         tally.add(judgement, worker)
         return judgement, worker
@@ -102,9 +103,8 @@ class Runner:
         if worker.history[-1:] != [check]:
             worker.history.append(check)
         judgement = check.attempt(worker, self.context)
-        raised = judgement.verdict is Verdict.ERROR and not worker.closed
-        if raised and worker.ask(Ping(), self.context.timeout) is not True:
-            worker.close()
+        if judgement.verdict is Verdict.ERROR:
+            worker.close_if_broken(self.context.timeout)
         return judgement, worker
 
     def search(self, check: Check, backend: str, earlier: list[Check], seen: Judgement) -> Search:
@@ -127,8 +127,8 @@ class Runner:
 
     def record(self, tally: Tally, seconds: float = 0, search: Search | None = None) -> Record:
         record = tally.record(
-            variant=self.variant,
-            origin=self.origin,
+            variant=",".join(filter(None, [*tally.check.variant, self.variant])),
+            origin=self.origin_of(tally.check),
             gpu=self.context.gpu.identity if self.context.gpu else None,
             culprit=search.culprit if search else None,
             culprit_search=search.outcome if search else None,

@@ -1,6 +1,5 @@
 """The attempts of one test, and the record that they add up to."""
 
-import math
 from collections import Counter
 from dataclasses import asdict
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from ..backends import BACKENDS
 from ..checks import Check
 from ..judging.judge import Judgement
-from ..results.records import Record, Verdict
+from ..results.records import Record, Verdict, distinct_engines, figure
 from ..workers.worker import Worker
 
 
@@ -55,10 +54,7 @@ class Tally:
                 "reason": judgement.reasons[0] if judgement.failed else None,
                 "passes": judgement.failed_passes,
                 "engines": failed_engines(judgement),
-                "status": fault.status if fault else None,
-                "complaints": fault.complaints if fault else [],
-                "signal": fault.signal if fault else None,
-                "stderr": fault.stderr if fault else "",
+                **judgement.fault_keys,
                 "free_gpu_bytes": free,
                 "out_of_memory": judgement.out_of_memory,
             }
@@ -92,12 +88,11 @@ class Tally:
             cudnn=all(judgement.proven.get(name) for name in self.check.case.main_passes),
             library={"version": calls[0].version, "path": self.library} if calls else None,
             passes={name: pass_keys(judgement, name) for name in judgement.calls},
-            share_of_bound={
-                name: float(f"{share:.3g}") if math.isfinite(share) else None
-                for name, share in self.share_of_bound.items()
-            },
+            share_of_bound={name: figure(share) for name, share in self.share_of_bound.items()},
             allowances=judgement.allowances,
-            failed_engines=list({str(e): e for a in self.history for e in a["engines"]}.values()),
+            failed_engines=distinct_engines(self.history),
+            engines=judgement.coverage,
+            selection=judgement.selection,
             repeatable=self.repeatable,
             attempts=self.attempts,
             failures=self.failures,
@@ -107,6 +102,8 @@ class Tally:
 
 
 def failed_engines(judgement: Judgement) -> list[dict[str, Any]]:
+    if judgement.coverage is not None:
+        return [keys for _, keys in judgement.failed_engines]
     calls = (call for name in judgement.failed_passes for call in judgement.calls.get(name, []))
     return [{"pass": call.operation, "engine": call.engine} for call in calls]
 

@@ -6,6 +6,7 @@ import traceback
 from pathlib import Path
 
 from ..backends.common import Unsupported
+from ..backends.direct import Trespass
 from ..libcudnn.status import CudnnError, find_status
 from ..results.records import Verdict
 from .messages import BackendBug, Fault
@@ -26,6 +27,8 @@ def fault_of(error: Exception, complaints: list[str], may_refuse: bool) -> Fault
     message = describe(error)
     if isinstance(error, Unsupported) or (isinstance(error, CudnnError) and error.not_supported):
         return Fault(Verdict.UNSUPPORTED, str(error), find_status(message))
+    if isinstance(error, Trespass):
+        return Fault(Verdict.MISMATCH, str(error))
     is_refusal = may_refuse and not raised_here(error)
     if isinstance(error, BUGS) and not find_status(message) and not is_refusal:
         return BackendBug("".join(traceback.format_exception(error)))

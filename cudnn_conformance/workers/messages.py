@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..backends.direct import Memory
 from ..cases import Case, Tensors
+from ..libcudnn.engine import Engine
 from ..libcudnn.log import Call
 from ..results.records import Verdict
 
@@ -30,6 +32,32 @@ class Job:
     case: Case
     fills: list[Tensors]
     may_refuse: bool = False  # whatever the framework raises is its answer, not a bug of ours
+    memory: Memory | None = None  # for a direct backend
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Run a case on each engine in turn, and each fill in its own memory.
+
+    The answers are `Staged`, then for each pass of each engine a result per fill, or `Declined`.
+    """
+
+    case: Case
+    fills: list[tuple[Tensors, Memory]]
+    engines: list[Engine]
+
+
+@dataclass(frozen=True)
+class Staged:
+    """From here on, a fault is an engine's."""
+
+
+@dataclass(frozen=True)
+class Declined:
+    """Ends an engine that cannot run this case."""
+
+    reason: str
+    out_of_memory: bool
 
 
 @dataclass(frozen=True)
@@ -67,12 +95,16 @@ class Ping:
     """Answered by whether a tiny case still runs."""
 
 
+Request = Job | Sweep | Burst | Invocation | Ping
+
+
 @dataclass(frozen=True)
 class PassResult:
     fill: int
     name: str
     tensors: Tensors
     calls: list[Call]
+    offences: list[str] = field(default_factory=list)  # how memory was misused
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,17 @@ Key = tuple[str, str | None, bool]
 
 
 class WorkerPool:
-    def __init__(self, deterministic: bool = False, gpu: Gpu | None = None) -> None:
-        self.deterministic, self.gpu = deterministic, gpu
+    def __init__(
+        self, deterministic: bool = False, gpu: Gpu | None = None, find: bool = False
+    ) -> None:
+        self.deterministic, self.gpu, self.find = deterministic, gpu, find
         self.workers: dict[Key, Worker] = {}
 
     @property
     def settings(self) -> Settings:
-        return Settings("gpu" if self.gpu else "cpu", deterministic=self.deterministic)
+        return Settings(
+            "gpu" if self.gpu else "cpu", deterministic=self.deterministic, find=self.find
+        )
 
     def key(self, backend: str, case: Case | None, module: str | None = None) -> Key:
         for_tf32 = isinstance(case, Conv) and case.precision.allows_tf32 and self.gpu is not None

@@ -9,27 +9,35 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from multiprocessing.connection import Connection
 from types import ModuleType
 from typing import Any
 
-from ..backends.common import CpuOnlyBuild, Fetch, Settings
+from ..backends.common import CpuOnlyBuild, Fetch, Passes, Settings
+from ..backends.direct import Trespass
 from ..cases import parse_case
 from ..cases.fills import Fill, make_inputs
 from ..libcudnn import discovery
-from ..libcudnn.log import Witness
+from ..libcudnn.log import Call, Witness
+from ..results.records import Verdict
 from .faults import describe, fault_of
 from .messages import (
     Burst,
+    Declined,
     Done,
+    Fault,
     Framework,
     Invocation,
     Job,
     PassResult,
     Ping,
     Progress,
+    Request,
+    Staged,
     StartFailure,
+    Sweep,
 )
 
 PR_SET_PDEATHSIG = 1
@@ -86,12 +94,14 @@ class Server:
             return False
         return True
 
-    def answer(self, request: Job | Burst | Invocation | Ping) -> Iterator[Any]:
+    def answer(self, request: Request) -> Iterator[Any]:
         self.listen(to_calls=False)
         try:
             match request:
                 case Job():
                     yield from self.run(request)
+                case Sweep():
+                    yield from self.run_sweep(request)
                 case Burst():
                     yield from self.run_burst(request)
                 case Invocation(module, function, arguments):
@@ -106,14 +116,47 @@ class Server:
         if self.witness:
             self.witness.listen(to_calls)
 
+    def heard(self) -> list[Call]:
+        return self.witness.take_calls() if self.witness else []
+
     def run(self, job: Job) -> Iterator[PassResult]:
+        memory = [job.memory] if job.memory else []
         for index, inputs in enumerate(job.fills):
-            passes = getattr(self.backend, job.case.op)(job.case, inputs)
+            passes = getattr(self.backend, job.case.op)(job.case, inputs, *memory)
             self.listen(to_calls=index == len(job.fills) - 1)
             for name in job.case.passes:
-                tensors = next(passes)()
-                calls = self.witness.take_calls() if self.witness else []
-                yield PassResult(index, name, tensors, calls)
+                result = fetched(index, name, next(passes))
+                yield replace(result, calls=self.heard())
+
+    def run_sweep(self, sweep: Sweep) -> Iterator[Staged | list[PassResult] | Declined]:
+        stages = [self.backend.stage(sweep.case, *fill) for fill in sweep.fills]
+        yield Staged()
+        heard: set[str | None] = set()
+        for engine in sweep.engines:
+            # The call names a graph engine, so one of those per pass is proof enough. Only the log
+            # tells which engine is behind an algorithm.
+            listening = isinstance(engine.name, str) or engine.operation not in heard
+            try:
+                running = [stage(engine) for stage in stages]
+                for name in sweep.case.passes_of(engine.operation):
+                    yield self.run_pass(name, running, listening)
+                heard.add(engine.operation)
+            except Exception as error:
+                fault = fault_of(error, [], may_refuse=False)
+                if not isinstance(fault, Fault) or not is_declined(fault):
+                    raise
+                self.listen(to_calls=False)
+                yield Declined(fault.message, fault.out_of_memory)
+
+    def run_pass(self, name: str, running: list[Passes], listening: bool) -> list[PassResult]:
+        """All fills are launched before any is fetched: on a shared GPU, each wait costs a turn."""
+        fetches = [next(passes) for passes in running[:-1]]
+        self.listen(to_calls=listening)
+        fetches.append(next(running[-1]))
+        calls = self.heard()
+        results = [replace(fetched(i, name, fetch), calls=calls) for i, fetch in enumerate(fetches)]
+        self.listen(to_calls=False)
+        return results
 
     def run_burst(self, burst: Burst) -> Iterator[Progress | list[list[PassResult]]]:
         running = {}
@@ -134,8 +177,19 @@ class Server:
         results: list[list[PassResult]] = [[] for _ in burst.jobs]
         for number, index, name, fetch in sorted(launched, key=lambda launch: launch[:2]):
             yield Progress(number, name)
-            results[number].append(PassResult(index, name, fetch(), []))
+            results[number].append(fetched(index, name, fetch))
         yield results
+
+
+def fetched(fill: int, name: str, fetch: Fetch) -> PassResult:
+    try:
+        return PassResult(fill, name, fetch(), [])
+    except Trespass as trespass:
+        return PassResult(fill, name, trespass.tensors, [], trespass.offences)
+
+
+def is_declined(fault: Fault) -> bool:
+    return fault.verdict is Verdict.UNSUPPORTED or fault.out_of_memory
 
 
 if __name__ == "__main__":

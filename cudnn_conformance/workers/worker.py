@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing import Pipe
@@ -19,7 +20,6 @@ from ..machine import Gpu
 from ..results.records import Verdict
 from .messages import (
     BackendBug,
-    Burst,
     Done,
     Execution,
     Fault,
@@ -27,6 +27,7 @@ from .messages import (
     Invocation,
     Job,
     Ping,
+    Request,
     StartFailure,
 )
 
@@ -48,14 +49,18 @@ class Worker:
     """Starts in the background, so that several can load their frameworks at once."""
 
     def __init__(self, backend: Backend, settings: Settings, gpu: Gpu | None) -> None:
-        self.backend, self.gpu = backend, gpu
+        self.backend, self.settings, self.gpu = backend, settings, gpu
+        self.start()
+
+    def start(self) -> None:
+        """Also after `close`, to go on in a new process."""
         self.framework: Framework | None = None
         self.history: list[Any] = []  # the checks that it has run
         self.has_raised = False
         self.stderr = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self.connection, theirs = Pipe()
-        self.connection.send(replace(settings, backend=backend.name))
-        arguments = (backend.module, str(theirs.fileno()), str(os.getpid()))
+        self.connection.send(replace(self.settings, backend=self.backend.name))
+        arguments = (self.backend.module, str(theirs.fileno()), str(os.getpid()))
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"{__package__}.serve", *arguments],
@@ -63,7 +68,7 @@ class Worker:
                 stdout=self.stderr,
                 stderr=self.stderr,
                 pass_fds=[theirs.fileno()],
-                env=environment(settings),
+                env=environment(self.settings),
                 start_new_session=True,  # or Ctrl-C would kill it first, and read as a crash
             )
 
@@ -87,15 +92,22 @@ class Worker:
         answers, fault = self.request(request, timeout)
         return fault or answers[0]
 
-    def request(
-        self, request: Job | Burst | Invocation | Ping, timeout: float
-    ) -> tuple[list[Any], Fault | None]:
-        """The answers, and what cut them short. A worker that died or hangs is closed."""
+    def request(self, request: Request, timeout: float) -> tuple[list[Any], Fault | None]:
+        """The answers, and what cut them short."""
+        answers = list(self.answers(request, timeout))
+        fault = answers.pop() if answers and isinstance(answers[-1], Fault) else None
+        return answers, fault
+
+    def answers(self, request: Request, timeout: float, each: bool = False) -> Iterator[Any]:
+        """As they come, with any fault last. A worker that died or hangs is closed.
+
+        The time is for all of them together, or for `each`.
+        """
         self.ready()
         self.stderr.truncate(0)
         with suppress(ConnectionError):  # the reason shows when we listen
             self.connection.send(request)
-        began, answers, fault = time.monotonic(), [], None
+        began, fault = time.monotonic(), None
         while not self.closed and not isinstance(message := self.receive(timeout, began), Done):
             if isinstance(message, BackendBug):
                 self.close()
@@ -106,8 +118,15 @@ class Worker:
                 )
                 fault = fault if fault and fault.verdict is Verdict.ERROR else latest
             else:
-                answers.append(message)
-        return answers, fault
+                yield message
+                began = time.monotonic() if each else began
+        if fault:
+            yield fault
+
+    def close_if_broken(self, timeout: float) -> None:
+        """After an error, which may have broken its CUDA context."""
+        if not self.closed and self.ask(Ping(), timeout) is not True:
+            self.close()
 
     def examined(self, fault: Fault) -> Fault:
         stderr = self.stderr_tail()

@@ -65,3 +65,25 @@ class Tiers:
             turns = [used[(index + 3 * turn) % len(used)] for turn in range(3)]
             for form in self.formats if all_formats else turns:
                 yield parse_case("-".join([layer, *form.values()]))
+
+
+@dataclass(frozen=True)
+class Short:
+    """A list for a suite that runs each case in many ways."""
+
+    # Ids without type and layout. The smoke tier takes so many of the first.
+    shapes: str
+    smoke: int
+
+    def __call__(self, tier: str) -> Iterator[Case]:
+        """Each shape in one format, in two by turns, or in all."""
+        shapes = self.shapes.split()
+        for index, shape in enumerate(shapes[: self.smoke] if tier == "smoke" else shapes):
+            usual = [
+                ("fp16-nhwc", "fp32-nchw"),
+                ("bf16-nhwc", "fp16-nchw"),
+                ("tf32-nhwc", "bf16-nchw"),
+            ]
+            every = [f"{dtype}-{layout}" for dtype in TYPES for layout in LAYOUTS]
+            formats = {"smoke": usual[0][:1], "standard": usual[index % 3], "nightly": every}[tier]
+            yield from (parse_case(f"{shape}-{form}") for form in formats)

@@ -1,112 +1,78 @@
-"""Convolutions through cuDNN's graph API."""
+"""Convolutions and transposed ones, through cuDNN's graph API or its legacy calls."""
 
-from functools import lru_cache
+from dataclasses import replace
 
-from ...cases.base import Padding, Tensors
-from ...cases.ops import Conv, ConvTranspose
+from ...cases.base import Tensors
+from ...cases.ops import Conv
 from ...cases.precision import FLOAT32
-from ...libcudnn import graph
-from ...libcudnn.binding import TensorLayout
-from ...libcudnn.constants import NumericalNote
-from ..common import CACHED_CASES, Fetch, Passes, Unsupported
-from .memory import (
-    Buffer,
-    Tensor,
-    call,
-    cudnn,
-    download,
-    is_deterministic,
-    one_and_zero,
-    two_or_more,
-    upload,
-)
+from ...libcudnn.engine import Engine
+from ..common import Fetch, Passes
+from ..direct import USUAL_MEMORY, Memory
+from .library import call, overwriting, settings
+from .memory import Arena, Tensor, form_of
+from .plans import Offer, offer_for, roles
+
+# Per pass of a case: its result, and the input that has the same shape.
+RESULTS = {"fwd": ("y", "dy"), "dgrad": ("dx", "x"), "wgrad": ("dw", "w")}
 
 
-def conv(case: Conv, inputs: Tensors) -> Passes:
-    x, w, dy = upload(case, inputs, "x", "w", "dy")
-    y, dx, dw, bias = dy.blank(), x.blank(), w.blank(), Bias(case, inputs)
-
-    def passes() -> Passes:
-        run(case, "fwd", x=x, w=w, y=y)
-        yield bias.add_to(y)
-        run(case, "dgrad", x=dx, w=w, y=dy)
-        yield lambda: download(dx=dx)
-        run(case, "wgrad", x=x, w=dw, y=dy)
-        yield bias.gradient_beside(dw)
-
-    return passes()
+def conv(
+    case: Conv, inputs: Tensors, memory: Memory = USUAL_MEMORY, engine: Engine | None = None
+) -> Passes:
+    return Operands(case, inputs, memory).passes(engine)
 
 
-def convtranspose(case: ConvTranspose, inputs: Tensors) -> Passes:
-    """cuDNN sees the convolution that maps this op's output to its input."""
-    x, w, dy = upload(case, inputs, "x", "w", "dy")
-    y, dx, dw, bias = dy.blank(), x.blank(), w.blank(), Bias(case, inputs)
+class Operands:
+    """Uploaded once, for any number of engines."""
 
-    def passes() -> Passes:
-        run(case, "dgrad", x=y, w=w, y=x)
-        yield bias.add_to(y)
-        run(case, "fwd", x=dy, w=w, y=dx)
-        yield lambda: download(dx=dx)
-        run(case, "wgrad", x=dy, w=dw, y=x)
-        yield bias.gradient_beside(dw)
-
-    return passes()
-
-
-def run(case: Conv, operation: str, **tensors: Tensor) -> None:
-    plan = plan_for(case, operation, **{role: t.image_layout for role, t in tensors.items()})
-    workspace = Buffer(plan.workspace_bytes)
-    plan.execute({role: tensor.address for role, tensor in tensors.items()}, workspace.address)
-
-
-@lru_cache(maxsize=3 * CACHED_CASES)
-def plan_for(case: Conv, operation: str, **layouts: TensorLayout) -> graph.Plan:
-    convolution = graph.Convolution(
-        stride=two_or_more(case.stride, 1),
-        pad=two_or_more(padding(case), (0, 0)),
-        dilation=two_or_more(case.dilation, 1),
-        **layouts,
-    )
-    forbidden = {NumericalNote.DOWN_CONVERT_INPUTS}
-    if case.dtype == "fp32":
-        forbidden.add(NumericalNote.TENSOR_CORE)
-    if is_deterministic():
-        forbidden.add(NumericalNote.NONDETERMINISTIC)
-    return graph.first_plan(graph.operation_graph(cudnn(), convolution, operation), forbidden)
-
-
-def padding(case: Conv) -> Padding:
-    if not isinstance(case, ConvTranspose):
-        return case.pad
-    # Output padding below the stride is a remainder that cuDNN allows; more must come off the pad.
-    axes = zip(case.pad, case.outpad, case.stride, strict=True)
-    pad = tuple((b, a - max(extra - stride + 1, 0)) for (b, a), extra, stride in axes)
-    if min(after for _, after in pad) < 0:
-        raise Unsupported("cuDNN cannot pad an output by a whole stride")
-    return pad
-
-
-class Bias:
-    """Does nothing for a case without one."""
-
-    def __init__(self, case: Conv, inputs: Tensors) -> None:
-        self.case = case
+    def __init__(self, case: Conv, inputs: Tensors, memory: Memory) -> None:
+        self.case, self.memory = case, memory
+        names = [*case.input_shapes, "dy"]
+        self.given = dict(zip(names, Arena(memory).upload(case, inputs, *names), strict=True))
         if case.bias:
-            (self.b,) = upload(case, inputs, "b")
             # cuDNN's bias gradient has no bf16.
             summed_as = FLOAT32 if case.dtype == "bf16" else case.precision.storage
-            self.dy = Tensor.upload(inputs["dy"], summed_as, case.channels_last)
-            self.db = Tensor(self.b.shape, summed_as, case.channels_last)
+            self.for_bias = {}
+            for name in ("dy", "b"):
+                form = replace(form_of(case, name, inputs[name].shape, memory), dtype=summed_as)
+                self.for_bias[name] = Arena(memory).tensor(name, inputs[name], form)
 
-    def add_to(self, y: Tensor) -> Fetch:
-        if self.case.bias:
-            one, _ = one_and_zero(self.case)
-            call("cudnnAddTensor", one, *self.b.described, one, *y.described)
-        return lambda: download(y=y)
+    def passes(self, engine: Engine | None) -> Passes:
+        for name in self.case.passes_of(engine.operation if engine else None):
+            yield self.launch(name, engine)
 
-    def gradient_beside(self, dw: Tensor) -> Fetch:
-        if not self.case.bias:
-            return lambda: download(dw=dw)
-        one, zero = one_and_zero(self.case)
-        call("cudnnConvolutionBackwardBias", one, *self.dy.described, zero, *self.db.described)
-        return lambda: {"dw": dw.download(), "db": self.b.dtype.rounded(self.db.download().ravel())}
+    def prepared(self, name: str) -> tuple[Arena, Tensor, dict[str, int]]:
+        """The buffers of a pass, its blank result, and their addresses by cuDNN's names."""
+        result_name, twin = RESULTS[name]
+        operands = {n: self.given[n] for n in ("x", "w", "dy") if n != twin}
+        arena = Arena(self.memory, operands.values())
+        tensors = operands | {twin: arena.output(result_name, like=self.given[twin])}
+        return arena, tensors[twin], {r: tensors[n].address for r, n in roles(self.case).items()}
+
+    def choice(self, name: str, offer: Offer) -> Engine:
+        """What a framework would take, and keep."""
+        if offer.chosen is None and settings().find:
+            _arena, _, addresses = self.prepared(name)
+            offer.chosen, _ = offer.fastest(addresses)
+        offer.chosen = offer.chosen or offer.first()
+        return offer.chosen
+
+    def launch(self, name: str, engine: Engine | None) -> Fetch:
+        offer = offer_for(self.case, self.case.operations[name], self.memory)
+        plan = offer.plan(engine or self.choice(name, offer))
+        arena, result, addresses = self.prepared(name)
+        workspace = arena.workspace(plan.workspace_bytes)
+        plan.launcher(addresses, workspace.address if self.memory.workspace_limit else None)()
+
+        if not self.case.bias or name == "dgrad":
+            return arena.fetch(result)
+        one, zero = overwriting(self.case)
+        if name == "fwd":
+            arena.buffers.append(self.given["b"])
+            call("cudnnAddTensor", one, *self.given["b"].described, one, *result.described)
+            return arena.fetch(result)
+        dy, db = self.for_bias["dy"], arena.output("db", like=self.for_bias["b"])
+        arena.buffers.append(dy)
+        call("cudnnConvolutionBackwardBias", one, *dy.described, zero, *db.described)
+        rounded = self.case.precision.storage.rounded
+        return arena.fetch(result, db, then=lambda both: both | {"db": rounded(both["db"])})

@@ -5,27 +5,27 @@ None is undefined behaviour: were one accepted, it would touch only memory that 
 
 from dataclasses import replace
 
-import numpy as np
-
 from ...cases import Rnn
 from ...cases.base import Shape
 from ...cases.fills import Fill, make_inputs
 from ...cases.precision import FLOAT32
-from ...libcudnn import constants, graph
+from ...libcudnn import constants, graph, heuristics
 from ...libcudnn.binding import Descriptor, TensorLayout, ints
-from .memory import Buffer, Tensor, call, cudnn, one_and_zero
+from .buffers import Buffer
+from .library import call, cudnn, overwriting
+from .memory import Arena, Form
 from .recurrent import network_for, sequences
 
 RNN = Rnn(mode="tanh", n=2, t=3, c=4, h=4, dtype="fp32")
 
 
 def layout(*shape: int) -> TensorLayout:
-    valid = Tensor(tuple(max(size, 1) for size in shape), FLOAT32).image_layout
+    valid = Form(tuple(max(size, 1) for size in shape), FLOAT32).layout
     return replace(valid, dimensions=shape)
 
 
 def roomy(*shape: int) -> tuple[Descriptor, Buffer]:
-    return layout(*shape).descriptor(cudnn()), Buffer(2**16)
+    return layout(*shape).descriptor(cudnn()), Arena().workspace(2**16)
 
 
 def tensor_of_zero_size() -> None:
@@ -46,7 +46,7 @@ def plan(
     """Built, never run."""
     tensors = (layout(*x), layout(*w), layout(*y))
     convolution = graph.Convolution(*tensors, (stride, 1), [(0, 0)] * 2, (1, 1))
-    graph.first_plan(graph.operation_graph(cudnn(), convolution, "fwd"), set())
+    heuristics.first_plan(graph.operation_graph(cudnn(), convolution, "fwd"), "fwd")
 
 
 def conv_with_zero_channels() -> None:
@@ -83,7 +83,7 @@ def pool_with_negative_window() -> None:
 
 
 def pool_with_mismatched_channels() -> None:
-    one, zero = one_and_zero(RNN)
+    one, zero = overwriting(RNN)
     call("cudnnPoolingForward", pooling(2), one, *roomy(2, 4, 8, 8), zero, *roomy(2, 3, 4, 4))
 
 
@@ -91,7 +91,7 @@ def infer(channels: int = 4, y: Shape = (2, 4, 8, 8), eps: float = 1e-5) -> None
     scale, values = roomy(1, channels, 1, 1)
     tensors = (*roomy(2, 4, 8, 8), *roomy(*y), scale, *[values] * 4)
     mode = constants.BatchNormMode.SPATIAL
-    call("cudnnBatchNormalizationForwardInference", mode, *one_and_zero(RNN), *tensors, eps)
+    call("cudnnBatchNormalizationForwardInference", mode, *overwriting(RNN), *tensors, eps)
 
 
 def bnorm_with_mismatched_channels() -> None:
@@ -122,16 +122,18 @@ def rnn_with_a_sequence_past_the_longest() -> None:
 
 def run_rnn(understated: int) -> None:
     """Every space is whole. Only the size that is given for one of them is short."""
-    network, inputs = network_for(RNN), make_inputs(RNN, Fill.REAL, 0)
-    x, h0 = (Tensor.upload(inputs[name], FLOAT32) for name in ("x", "h0"))
-    data, state = sequences(RNN, x.shape), h0.layout(h0.shape).descriptor(cudnn())
-    spaces = [Buffer(size) for size in (network.weight_bytes, *network.scratch_bytes(data))]
+    network, arena = network_for(RNN, constants.RnnAlgorithm.STANDARD), Arena()
+    inputs = make_inputs(RNN, Fill.REAL, 0)
+    x, h0 = (arena.tensor(n, inputs[n], Form(inputs[n].shape, FLOAT32)) for n in ("x", "h0"))
+    y, hn = arena.output("y", like=x), arena.output("hn", like=h0)
+    data, state = sequences(RNN, x.shape), h0.descriptor
+    spaces = map(arena.workspace, (network.weight_bytes, *network.scratch_bytes(data)))
     sized = [(4 if index == understated else s.size, s) for index, s in enumerate(spaces)]
     call(
         "cudnnRNNForward",
         *(network.descriptor, constants.ForwardMode.TRAINING),
-        Buffer.holding(np.array(RNN.lengths, np.int32)),
-        *(data, x, data, x.blank(), state, h0, h0.blank(), state, None, None),
+        arena.integers("lengths", RNN.lengths),
+        *(data, x, data, y, state, h0, hn, state, None, None),
         *(part for space in sized for part in space),
     )
 

@@ -1,131 +1,146 @@
-"""Tensors on the GPU. They are moved as plain bytes, so no kernel but cuDNN's ever runs."""
+"""Tensors on the GPU, and the inspection of all that a call was given."""
 
-import ctypes
-import math
-from functools import cache, cached_property
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 
-import cupy
 import numpy as np
 
-from ...cases.base import Case, Shape, SpatialCase, Tensors
+from ...cases.base import Shape, SpatialCase, Tensors
 from ...cases.precision import Float
-from ...libcudnn import discovery
-from ...libcudnn.binding import DATA_TYPES, Cudnn, Descriptor, TensorLayout
-from ..common import Settings, from_layout, to_layout
+from ...libcudnn.binding import DATA_TYPES, USUAL_ALIGNMENT, Descriptor, TensorLayout
+from ..common import Fetch
+from ..direct import USUAL_MEMORY, Memory, Trespass
+from .buffers import Buffer
+from .library import cudnn, two_or_more
 
-T = TypeVar("T")
-NAN_BYTE = 0xFF  # all bits set is a NaN in every float type
-
-
-started = {"settings": Settings("gpu")}
+ROW_GAP = 8  # elements, so that a row which was aligned for tensor cores still is
 
 
-def start(settings: Settings) -> str:
-    started["settings"] = settings
-    cupy.cuda.Device().synchronize()
-    _ = cudnn().handle
-    return cupy.__version__
+@dataclass(frozen=True)
+class Form:
+    """How a tensor lies in memory. Its shape has channels first."""
 
+    shape: Shape
+    dtype: Float
+    channels_last: bool = False
+    padded: bool = False
+    alignment: int | None = None
 
-def is_deterministic() -> bool:
-    return started["settings"].deterministic
+    @cached_property
+    def strides(self) -> Shape:
+        axes = list(range(len(self.shape)))
+        inner, *outer = reversed([0, *axes[2:], 1] if self.channels_last else axes)
+        strides, extent = {inner: 1}, self.shape[inner] + ROW_GAP * self.padded
+        for axis in outer:
+            strides[axis] = extent
+            extent *= self.shape[axis] + self.padded
+        return tuple(strides[axis] for axis in axes)
 
-
-@cache
-def cudnn() -> Cudnn:
-    return discovery.load()
-
-
-def call(function: str, *arguments: Any) -> None:
-    """Call a function that takes the handle first."""
-    cudnn().call(function, cudnn().handle, *arguments)
-
-
-class Buffer:
-    """Device memory that starts as NaN, so that whatever cuDNN leaves unwritten shows."""
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.bytes = cupy.empty(size, np.uint8)
-        self.address: int = self.bytes.data.ptr
-        self._as_parameter_ = ctypes.c_void_p(self.address)
-        self.fill(NAN_BYTE)
-
-    @staticmethod
-    def holding(array: np.ndarray) -> "Buffer":
-        buffer = Buffer(array.nbytes)
-        buffer.bytes.set(array.view(np.uint8))
-        return buffer
-
-    def fill(self, byte: int) -> None:
-        self.bytes.data.memset(byte, self.size)
+    @cached_property
+    def size(self) -> int:
+        last = sum((n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True))
+        return (last + 1) * self.dtype.itemsize
 
     @property
-    def sized(self) -> tuple[int, "Buffer"]:
-        return self.size, self
+    def offset(self) -> int:
+        """From an address that suits every engine."""
+        return max(self.alignment, self.dtype.itemsize) if self.alignment else 0
+
+    @property
+    def layout(self) -> TensorLayout:
+        kind = DATA_TYPES[self.dtype.name]
+        return TensorLayout(kind, self.shape, self.strides, self.offset or USUAL_ALIGNMENT)
+
+
+def form_of(case: SpatialCase, name: str, shape: Shape, memory: Memory) -> Form:
+    """A vector becomes one value per channel, and a row an image."""
+    space = shape[2:] or (1,) * case.rank
+    image = (*(shape[:2] if shape[2:] else (1, *shape)), *two_or_more(space, 1))
+    padded = memory.padded and name in ("x", "dy")
+    return Form(image, case.storage(name), case.channels_last, padded, memory.alignment)
 
 
 class Tensor(Buffer):
-    def __init__(self, shape: Shape, dtype: Float, channels_last: bool = False) -> None:
-        super().__init__(math.prod(shape) * dtype.itemsize)
-        self.shape, self.dtype, self.channels_last = shape, dtype, channels_last
+    def __init__(self, name: str, shape: Shape, form: Form, memory: Memory, inside: int) -> None:
+        super().__init__(name, form.size, memory.poison, inside, form.offset)
+        self.shape, self.form = shape, form
+        self.seen: list[str] | None = None  # the offences that the last download showed
 
-    @classmethod
-    def upload(cls, array: np.ndarray, dtype: Float, channels_last: bool = False) -> "Tensor":
-        tensor = cls(array.shape, dtype, channels_last)
-        tensor.bytes.set(dtype.to_bits(to_layout(array, channels_last)).ravel().view(np.uint8))
-        return tensor
+    def elements(self, image: np.ndarray) -> np.ndarray:
+        width = self.form.dtype.itemsize
+        strides = [stride * width for stride in self.form.strides]
+        return np.ndarray(self.form.shape, f"u{width}", image, self.begin, strides)
+
+    def upload(self, array: np.ndarray) -> None:
+        image = self.poisoned()
+        self.elements(image)[...] = self.form.dtype.to_bits(array).reshape(self.form.shape)
+        self.keep(image)
 
     def download(self) -> np.ndarray:
-        flat = self.dtype.from_bits(self.bytes.get().view(f"u{self.dtype.itemsize}"))
-        return from_layout(flat.reshape(self.in_memory_order(self.shape)), self.channels_last)
+        """From here on it counts as an input."""
+        found, self.image = self.bytes.get(), self.poisoned()
+        bits, poison = self.elements(found), self.elements(self.image).flat[0]
+        self.elements(self.image)[...] = bits
+        self.seen = list(self.changes(found, self.image, "wrote between the rows of"))
+        if poison and (unwritten := np.count_nonzero(bits == poison)):
+            self.seen.append(
+                f"left poison in {unwritten:,} elements of {self.name}, which it must write"
+            )
+        return self.form.dtype.from_bits(bits).reshape(self.shape)
 
-    def blank(self) -> "Tensor":
-        return Tensor(self.shape, self.dtype, self.channels_last)
-
-    def in_memory_order(self, axes: Shape) -> Shape:
-        return (axes[0], *axes[2:], axes[1]) if self.channels_last else axes
-
-    def layout(self, shape: Shape) -> TensorLayout:
-        order = self.in_memory_order(tuple(range(len(shape))))
-        sizes = self.in_memory_order(shape)
-        strides = (math.prod(sizes[order.index(axis) + 1 :]) for axis in range(len(shape)))
-        return TensorLayout(DATA_TYPES[self.dtype.name], shape, tuple(strides))
-
-    @cached_property
-    def image_layout(self) -> TensorLayout:
-        return self.layout((*self.shape[:2], *two_or_more(self.shape[2:], 1)))
+    def offences(self) -> Iterator[str]:
+        seen, self.seen = self.seen, None
+        yield from super().offences() if seen is None else seen
 
     @cached_property
     def descriptor(self) -> Descriptor:
-        return self.image_layout.descriptor(cudnn())
+        return self.form.layout.descriptor(cudnn())
 
     @property
     def described(self) -> tuple[Descriptor, "Tensor"]:
         return self.descriptor, self
 
 
-def upload(case: SpatialCase, inputs: Tensors, *names: str) -> list[Tensor]:
-    """A vector becomes one value per channel."""
-    shaped = {n: inputs[n] if inputs[n].ndim > 1 else per_channel(case, inputs[n]) for n in names}
-    return [Tensor.upload(a, case.storage(name), case.channels_last) for name, a in shaped.items()]
+class Arena:
+    """Makes the buffers of a run, and inspects them all whenever results are fetched."""
 
+    def __init__(self, memory: Memory = USUAL_MEMORY, buffers: Iterable[Buffer] = ()) -> None:
+        self.memory, self.buffers = memory, list(buffers)
 
-def per_channel(case: SpatialCase, vector: np.ndarray) -> np.ndarray:
-    return vector.reshape(1, -1, *[1] * case.rank)
+    def tensor(self, name: str, array: np.ndarray, form: Form) -> Tensor:
+        tensor = Tensor(name, array.shape, form, self.memory, self.memory.poison.beside)
+        tensor.upload(array)
+        self.buffers.append(tensor)
+        return tensor
 
+    def upload(self, case: SpatialCase, inputs: Tensors, *names: str) -> list[Tensor]:
+        forms = (form_of(case, name, inputs[name].shape, self.memory) for name in names)
+        return [self.tensor(n, inputs[n], form) for n, form in zip(names, forms, strict=True)]
 
-def download(**tensors: Tensor) -> Tensors:
-    return {name: tensor.download() for name, tensor in tensors.items()}
+    def integers(self, name: str, values: Iterable[int]) -> Buffer:
+        raw = np.array(values, np.int32).view(np.uint8)
+        buffer = self.workspace(raw.size, name)
+        image = buffer.poisoned()
+        image[buffer.begin : buffer.end] = raw
+        buffer.keep(image)
+        return buffer
 
+    def output(self, name: str, like: Tensor) -> Tensor:
+        tensor = Tensor(name, like.shape, like.form, self.memory, self.memory.poison.outputs)
+        self.buffers.append(tensor)
+        return tensor
 
-def two_or_more(axes: tuple[T, ...], neutral: T) -> tuple[T, ...]:
-    """cuDNN has no 1-D ops: they run as 2-D ones of height 1."""
-    return (neutral, *axes) if len(axes) == 1 else axes
+    def workspace(self, size: int, name: str = "the workspace") -> Buffer:
+        poison = self.memory.poison
+        self.buffers.append(Buffer(name, size, poison, poison.workspace))
+        return self.buffers[-1]
 
+    def fetch(self, *tensors: Tensor, then: Callable[[Tensors], Tensors] = dict) -> Fetch:
+        return partial(self.inspected, tensors, then)
 
-def one_and_zero(case: Case) -> tuple[Any, Any]:
-    """Pointers to the alpha and beta that make a call overwrite its output."""
-    scalar = ctypes.c_double if case.dtype == "fp64" else ctypes.c_float
-    return ctypes.byref(scalar(1)), ctypes.byref(scalar(0))
+    def inspected(self, tensors: Iterable[Tensor], then: Callable[[Tensors], Tensors]) -> Tensors:
+        results = then({tensor.name: tensor.download() for tensor in tensors})
+        if offences := [offence for buffer in self.buffers for offence in buffer.offences()]:
+            raise Trespass([f"cuDNN {offence}" for offence in offences], results)
+        return results

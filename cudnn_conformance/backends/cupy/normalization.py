@@ -1,59 +1,126 @@
 """cuDNN's batch-norm calls."""
 
+import ctypes
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from ...cases.base import Tensors
 from ...cases.ops import BNorm
-from ...libcudnn.constants import BatchNormMode
+from ...libcudnn.constants import BatchNormMode, BatchNormOps, logged_name
+from ...libcudnn.engine import Engine
 from ..common import Passes
-from .memory import Tensor, call, one_and_zero, upload
+from ..direct import USUAL_MEMORY, Memory
+from .library import call, cudnn, overwriting
+from .memory import Arena, Tensor
 
-MODE = BatchNormMode.SPATIAL
+PERSISTENT = BatchNormMode.SPATIAL_PERSISTENT
+PERSISTENT_ALONE = (PERSISTENT, BatchNormOps.BN)
+NO_TENSOR = (None, None)
 
 
-def bnorm(case: BNorm, inputs: Tensors) -> Passes:
-    inputs = inputs | {
-        "inverse_deviation": 1 / np.sqrt(inputs["running_var"] + case.eps),
-        "zeros": np.zeros_like(inputs["bias"]),
-    }
-    x, dy, scale, bias = upload(case, inputs, "x", "dy", "scale", "bias")
-    mean, var = upload(case, inputs, "running_mean", "running_var")
-    inverse_deviation, zeros = upload(case, inputs, "inverse_deviation", "zeros")
-    y, dx, dscale, dbias = x.blank(), x.blank(), scale.blank(), scale.blank()
-    overwrite = one_and_zero(case)
+def bnorm_engines(case: BNorm) -> list[Engine]:
+    """The usual one first. Only training has a persistent mode."""
+    modes = [BatchNormMode.SPATIAL, BatchNormMode.PER_ACTIVATION, *[PERSISTENT] * case.training]
+    return [Engine(logged_name(mode), notes=("STRICT_NAN_PROP",)) for mode in modes]
 
-    def infer(x: Tensor, y: Tensor, bias: Tensor, mean: Tensor) -> None:
-        tensors = (*x.described, *y.described, *scale.described, bias, mean, var)
-        call("cudnnBatchNormalizationForwardInference", MODE, *overwrite, *tensors, case.eps)
 
-    def backward(dx: Tensor, mean: Tensor, inverse_deviation: Tensor) -> None:
-        tensors = (*x.described, *dy.described, *dx.described, *scale.described, dscale, dbias)
-        saved = (case.eps, mean, inverse_deviation)
-        call("cudnnBatchNormalizationBackward", MODE, *overwrite, *overwrite, *tensors, *saved)
+def bnorm(
+    case: BNorm, inputs: Tensors, memory: Memory = USUAL_MEMORY, engine: Engine | None = None
+) -> Passes:
+    name = (engine or bnorm_engines(case)[0]).name
+    mode = next(mode for mode in BatchNormMode if logged_name(mode) == name)
+    run = Normalization(case, inputs, Arena(memory), mode)
+    return run.training() if case.training else run.inference()
 
-    def gradients() -> Tensors:
-        return {"dx": dx.download(), **vectors(dscale=dscale, dbias=dbias)}
 
-    def training() -> Passes:
-        saved = (scale.blank(), scale.blank())
-        tensors = (*x.described, *y.described, *scale.described, bias)
-        statistics = (case.momentum, mean, var, case.eps, *saved)
-        call("cudnnBatchNormalizationForwardTraining", MODE, *overwrite, *tensors, *statistics)
-        yield lambda: {"y": y.download(), **vectors(new_mean=mean, new_var=var)}
-        backward(dx, *saved)
-        yield gradients
+class Normalization:
+    def __init__(self, case: BNorm, inputs: Tensors, arena: Arena, mode: BatchNormMode) -> None:
+        self.case, self.arena, self.mode, self.overwrite = case, arena, mode, overwriting(case)
+        inputs = inputs | {
+            "inverse_deviation": 1 / np.sqrt(inputs["running_var"] + case.eps),
+            "zeros": np.zeros_like(inputs["bias"]),
+            "new_mean": inputs["running_mean"],
+            "new_var": inputs["running_var"],
+        }
+        if mode is BatchNormMode.PER_ACTIVATION:
+            # That mode averages over the batch alone, so each position becomes a sample.
+            for name in ("x", "dy"):
+                inputs[name] = np.moveaxis(inputs[name], 1, -1).reshape(
+                    -1, case.c, *[1] * case.rank
+                )
+        upload = partial(arena.upload, case, inputs)
+        self.x, self.dy, self.scale, self.bias = upload("x", "dy", "scale", "bias")
+        running = ("new_mean", "new_var") if case.training else ("running_mean", "running_var")
+        self.mean, self.var = upload(*running)
+        self.inverse_deviation, self.zeros = upload("inverse_deviation", "zeros")
+        self.y, self.dx = (arena.output(name, like=self.x) for name in ("y", "dx"))
+        self.sums = [arena.output(name, like=self.scale) for name in ("dscale", "dbias")]
 
-    def inference() -> Passes:
-        infer(x, y, bias, mean)
-        yield lambda: {"y": y.download()}
+    def shaped(self, results: Tensors) -> Tensors:
+        if self.mode is BatchNormMode.PER_ACTIVATION:
+            shape = (self.case.n, *self.case.size, self.case.c)
+            for name in results.keys() & {"y", "dx"}:
+                results[name] = np.moveaxis(results[name].reshape(shape), -1, 1)
+        return results
+
+    def training(self) -> Passes:
+        saved = [self.arena.output(f"the saved {n}", self.scale) for n in ("mean", "deviation")]
+        statistics = (self.case.momentum, self.mean, self.var, self.case.eps, *saved)
+        rest = (*self.y.described, *self.scale.described, self.bias, *statistics)
+        if self.mode is PERSISTENT:
+            # Its fastest kernels are reached only through the calls that take a workspace.
+            x, scale = self.x.descriptor, self.scale.descriptor
+            reserve = self.space("TrainingExReserveSpace", "the reserve space", None, x)
+            room = self.space(
+                "ForwardTrainingExWorkspace", "the workspace", x, None, x, scale, None
+            )
+            call(
+                "cudnnBatchNormalizationForwardTrainingEx",
+                *(*PERSISTENT_ALONE, *self.overwrite, *self.x.described, *NO_TENSOR, *rest),
+                *(None, *room, *reserve),
+            )
+        else:
+            arguments = (self.mode, *self.overwrite, *self.x.described, *rest)
+            call("cudnnBatchNormalizationForwardTraining", *arguments)
+        yield self.arena.fetch(self.y, self.mean, self.var, then=self.shaped)
+
+        if self.mode is PERSISTENT:
+            room = self.space("BackwardExWorkspace", "the workspace", x, x, x, None, x, scale, None)
+            call(
+                "cudnnBatchNormalizationBackwardEx",
+                *(*PERSISTENT_ALONE, *self.overwrite * 2, *self.x.described, *NO_TENSOR),
+                *(*self.dy.described, *NO_TENSOR, *self.dx.described, *self.scale.described),
+                *(self.bias, *self.sums, self.case.eps, *saved, None, *room, *reserve),
+            )
+        else:
+            self.backward(self.dx, *saved)
+        yield self.arena.fetch(self.dx, *self.sums, then=self.shaped)
+
+    def space(self, query: str, name: str, *descriptors: Any) -> tuple[Any, int]:
+        function = f"cudnnGetBatchNormalization{query}Size"
+        arguments = (cudnn().handle, *PERSISTENT_ALONE, *descriptors)
+        size = cudnn().output(ctypes.c_size_t, function, *arguments)
+        return self.arena.workspace(size, name), size
+
+    def inference(self) -> Passes:
+        self.infer(self.x, self.y, self.bias, self.mean)
+        yield self.arena.fetch(self.y, then=self.shaped)
         # cuDNN has no backward pass for inference. Training's gives dscale and dbias when handed
         # the running statistics, and dx is the forward pass of dy with nothing to shift by.
-        backward(x.blank(), mean, inverse_deviation)
-        infer(dy, dx, zeros, zeros)
-        yield gradients
+        self.backward(self.arena.output("training's dx", self.x), self.mean, self.inverse_deviation)
+        self.infer(self.dy, self.dx, self.zeros, self.zeros)
+        yield self.arena.fetch(self.dx, *self.sums, then=self.shaped)
 
-    return training() if case.training else inference()
+    def infer(self, x: Tensor, y: Tensor, bias: Tensor, mean: Tensor) -> None:
+        tensors = (*x.described, *y.described, *self.scale.described, bias, mean, self.var)
+        arguments = (self.mode, *self.overwrite, *tensors, self.case.eps)
+        call("cudnnBatchNormalizationForwardInference", *arguments)
 
-
-def vectors(**tensors: Tensor) -> Tensors:
-    return {name: tensor.download().ravel() for name, tensor in tensors.items()}
+    def backward(self, dx: Tensor, mean: Tensor, inverse_deviation: Tensor) -> None:
+        call(
+            "cudnnBatchNormalizationBackward",
+            *(self.mode, *self.overwrite * 2, *self.x.described, *self.dy.described, *dx.described),
+            *(*self.scale.described, *self.sums, self.case.eps, mean, inverse_deviation),
+        )

@@ -5,40 +5,60 @@ import numpy as np
 from ...cases.base import Tensors
 from ...cases.ops import Pool
 from ...libcudnn.binding import Descriptor, ints
-from ...libcudnn.constants import NanPropagation, PoolingMode
+from ...libcudnn.constants import NanPropagation, PoolingMode, logged_name
+from ...libcudnn.engine import Engine
 from ..common import Passes, Unsupported, has_padding, split_padding
-from .memory import call, cudnn, download, is_deterministic, one_and_zero, two_or_more, upload
+from ..direct import USUAL_MEMORY, Memory
+from .library import call, cudnn, overwriting, settings, two_or_more
+from .memory import Arena
 
 MODES = {
-    "max": PoolingMode.MAX,
-    "avg": PoolingMode.AVERAGE_COUNT_EXCLUDE_PADDING,
-    "avgpad": PoolingMode.AVERAGE_COUNT_INCLUDE_PADDING,
+    "max": (PoolingMode.MAX, PoolingMode.MAX_DETERMINISTIC),
+    "avg": (PoolingMode.AVERAGE_COUNT_EXCLUDE_PADDING,),
+    "avgpad": (PoolingMode.AVERAGE_COUNT_INCLUDE_PADDING,),
 }
 
 
-def pool(case: Pool, inputs: Tensors) -> Passes:
+def pool_engines(case: Pool) -> list[Engine]:
+    """The usual one first."""
+    modes = MODES[case.mode][-1:] if settings().deterministic else MODES[case.mode]
+    nans = {
+        NanPropagation.PROPAGATE_NAN: ("STRICT_NAN_PROP",),
+        NanPropagation.NOT_PROPAGATE_NAN: (),
+    }
+    return [
+        Engine(logged_name(mode), knobs=(("NAN_PROPAGATION", int(nan)),), notes=notes)
+        for mode in modes
+        for nan, notes in nans.items()
+    ]
+
+
+def pool(
+    case: Pool, inputs: Tensors, memory: Memory = USUAL_MEMORY, engine: Engine | None = None
+) -> Passes:
     both, rest = split_padding(case.pad)
     if case.mode == "avg" and has_padding(rest):
         raise Unsupported("cuDNN pads both sides alike, and would count a padded copy's padding")
     neutral = -np.inf if case.mode == "max" else 0
     x_padded = np.pad(inputs["x"], [(0, 0), (0, 0), *rest], constant_values=neutral)
-    x, dy = upload(case, inputs | {"x": x_padded}, "x", "dy")
-    y, dx = dy.blank(), x.blank()
+    arena = Arena(memory)
+    x, dy = arena.upload(case, inputs | {"x": x_padded}, "x", "dy")
+    y, dx = arena.output("y", like=dy), arena.output("dx", like=x)
 
+    engine = engine or pool_engines(case)[0]
     pooling = Descriptor(cudnn(), "Pooling")
     window = (two_or_more(case.kernel, 1), two_or_more(both, 0), two_or_more(case.stride, 1))
-    repeatable_max = case.mode == "max" and is_deterministic()
-    mode = PoolingMode.MAX_DETERMINISTIC if repeatable_max else MODES[case.mode]
-    modes = (mode, NanPropagation.PROPAGATE_NAN)
+    mode = next(mode for mode in PoolingMode if logged_name(mode) == engine.name)
+    modes = (mode, dict(engine.knobs)["NAN_PROPAGATION"])
     cudnn().call("cudnnSetPoolingNdDescriptor", pooling, *modes, len(window[0]), *map(ints, window))
-    one, zero = one_and_zero(case)
+    one, zero = overwriting(case)
 
     def passes() -> Passes:
         call("cudnnPoolingForward", pooling, one, *x.described, zero, *y.described)
-        yield lambda: download(y=y)
+        yield arena.fetch(y)
         sources = (*y.described, *dy.described, *x.described)
         call("cudnnPoolingBackward", pooling, one, *sources, zero, *dx.described)
         inside = [slice(before, -after or None) for before, after in rest]
-        yield lambda: {"dx": dx.download()[..., *inside]}
+        yield arena.fetch(dx, then=lambda padded: {"dx": padded["dx"][..., *inside]})
 
     return passes()

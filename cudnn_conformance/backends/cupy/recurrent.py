@@ -10,8 +10,11 @@ from ...cases.base import Shape, Tensors
 from ...cases.ops import Rnn
 from ...libcudnn import constants as c
 from ...libcudnn.binding import DATA_TYPES, Descriptor, ints
+from ...libcudnn.engine import Engine
 from ..common import CACHED_CASES, Passes
-from .memory import Buffer, Tensor, call, cudnn, download
+from ..direct import USUAL_MEMORY, Memory
+from .library import call, cudnn, math_type
+from .memory import Arena, Form, Tensor
 
 CELLS = {
     "lstm": c.RnnCell.LSTM,
@@ -22,21 +25,33 @@ CELLS = {
 PROJECTION_LINEAR_LAYER = 8
 
 
-def rnn(case: Rnn, inputs: Tensors) -> Passes:
-    network = network_for(case)
-    activations = {name: a for name, a in inputs.items() if name not in case.weight_shapes}
-    given = {name: Tensor.upload(array, network.storage) for name, array in activations.items()}
-    outputs = {name[1:]: given[name].blank() for name in case.upstream_shapes}
-    gradients = {f"d{name}": given[name].blank() for name in ("x", "h0", "c0") if name in given}
-    get = (given | outputs | gradients).get  # None, for a cell state that is absent, becomes NULL
+def rnn_engines() -> list[Engine]:
+    compiled = c.RnnAlgorithm.PERSIST_DYNAMIC
+    return [Engine(c.logged_name(a), is_precompiled=a is not compiled) for a in c.RnnAlgorithm]
 
-    h, cell = (
-        t.layout(t.shape).descriptor(cudnn()) for t in (given["h0"], given.get("c0", given["h0"]))
-    )
+
+def rnn(
+    case: Rnn, inputs: Tensors, memory: Memory = USUAL_MEMORY, engine: Engine | None = None
+) -> Passes:
+    name = (engine or rnn_engines()[0]).name
+    network = network_for(case, next(a for a in c.RnnAlgorithm if c.logged_name(a) == name))
+    arena = Arena(memory)
+
+    def upload(name: str, array: np.ndarray) -> Tensor:
+        return arena.tensor(name, array, Form(array.shape, network.storage))
+
+    given = {name: upload(name, a) for name, a in inputs.items() if name not in case.weight_shapes}
+    outputs = [arena.output(name[1:], like=given[name]) for name in case.upstream_shapes]
+    gradients = [arena.output(f"d{n}", like=given[n]) for n in ("x", "h0", "c0") if n in given]
+    # None, for a cell state that is absent, becomes NULL.
+    get = (given | {tensor.name: tensor for tensor in (*outputs, *gradients)}).get
+
+    h, cell = given["h0"].descriptor, given.get("c0", given["h0"]).descriptor
     x, y = (sequences(case, given[name].shape) for name in ("x", "dy"))
-    lengths = Buffer.holding(np.array(case.lengths, np.int32))
-    weights = Tensor.upload(network.packed(inputs), network.storage)
-    scratch = [part for size in network.scratch_bytes(x) for part in Buffer(size).sized]
+    lengths = arena.integers("the sequence lengths", case.lengths)
+    weights = upload("the weights", network.packed(inputs))
+    spaces = map(arena.workspace, network.scratch_bytes(x), ("the workspace", "the reserve space"))
+    scratch = [part for space in spaces for part in space.sized]
 
     def passes() -> Passes:
         call(
@@ -44,7 +59,7 @@ def rnn(case: Rnn, inputs: Tensors) -> Passes:
             *(network.descriptor, c.ForwardMode.TRAINING, lengths, x, get("x"), y, get("y")),
             *(h, get("h0"), get("hn"), cell, get("c0"), get("cn"), *weights.sized, *scratch),
         )
-        yield lambda: download(**outputs)
+        yield arena.fetch(*outputs)
 
         call(
             "cudnnRNNBackwardData_v8",
@@ -52,14 +67,14 @@ def rnn(case: Rnn, inputs: Tensors) -> Passes:
             *(h, get("h0"), get("dhn"), get("dh0"), cell, get("c0"), get("dcn"), get("dc0")),
             *(*weights.sized, *scratch),
         )
-        dweights = weights.blank()
+        dweights = arena.output("dweights", like=weights)
         dweights.fill(0)  # cuDNN can only add to these
         call(
             "cudnnRNNBackwardWeights_v8",
             *(network.descriptor, c.WeightGradientMode.ADD, lengths, x, get("x"), h, get("h0")),
             *(y, get("y"), *dweights.sized, *scratch),
         )
-        yield lambda: download(**gradients) | network.unpacked(dweights.download())
+        yield arena.fetch(*gradients, dweights, then=network.unpacked)
 
     return passes()
 
@@ -67,14 +82,14 @@ def rnn(case: Rnn, inputs: Tensors) -> Passes:
 class Network:
     """An RNN descriptor, and where cuDNN wants each weight."""
 
-    def __init__(self, case: Rnn) -> None:
+    def __init__(self, case: Rnn, algorithm: c.RnnAlgorithm) -> None:
         self.case, self.storage = case, case.precision.storage
         self.dropout = Descriptor(cudnn(), "Dropout")
         cudnn().call("cudnnSetDropoutDescriptor", self.dropout, cudnn().handle, 0, None, 0, 0)
         self.descriptor = Descriptor(cudnn(), "RNN")
         cudnn().call(
             "cudnnSetRNNDescriptor_v8",
-            *(self.descriptor, c.RnnAlgorithm.STANDARD, CELLS[case.mode]),
+            *(self.descriptor, algorithm, CELLS[case.mode]),
             c.RnnBias.NO_BIAS if case.nobias else c.RnnBias.DOUBLE_BIAS,
             c.RnnDirection.BIDIRECTIONAL if case.bidir else c.RnnDirection.UNIDIRECTIONAL,
             c.RnnInput.LINEAR_INPUT,
@@ -82,6 +97,8 @@ class Network:
             *(math_type(case), case.c, case.h, case.state_size, case.layers, self.dropout),
             c.RnnPaddedIo.ENABLED if case.ragged else c.RnnPaddedIo.DISABLED,
         )
+        if algorithm is c.RnnAlgorithm.PERSIST_DYNAMIC:
+            call("cudnnBuildRNNDynamic", self.descriptor, case.n)
         self.weight_bytes: int = cudnn().output(
             ctypes.c_size_t, "cudnnGetRNNWeightSpaceSize", cudnn().handle, self.descriptor
         )
@@ -96,7 +113,7 @@ class Network:
             "hh": range(gates, 2 * gates),
             "hr": [PROJECTION_LINEAR_LAYER],
         }
-        space = Buffer(self.weight_bytes)
+        space = Arena().workspace(self.weight_bytes)
         addresses = {"w": ctypes.c_void_p(), "b": ctypes.c_void_p()}
         slots = [
             slot
@@ -116,8 +133,8 @@ class Network:
                 flat[offset : offset + rows.size] = rows
         return flat
 
-    def unpacked(self, flat: np.ndarray) -> Tensors:
-        gradients = {}
+    def unpacked(self, gradients: Tensors) -> Tensors:
+        flat = gradients.pop("dweights")
         for name, offsets in self.offsets.items():
             shape = self.case.weight_shapes[name]
             size = np.prod(shape) // len(offsets)
@@ -133,12 +150,6 @@ class Network:
 
 
 network_for = lru_cache(maxsize=CACHED_CASES)(Network)
-
-
-def math_type(case: Rnn) -> c.MathType:
-    if case.precision.is_half:
-        return c.MathType.TENSOR_OP_MATH
-    return c.MathType.FMA_MATH if case.dtype == "fp32" else c.MathType.DEFAULT_MATH
 
 
 def sequences(case: Rnn, shape: Shape) -> Descriptor:

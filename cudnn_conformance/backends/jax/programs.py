@@ -19,9 +19,9 @@ Named = dict[str, Array]
 Forward = Callable[..., Named]
 
 GPU_OPTIONS = {
-    "xla_gpu_autotune_level": 0,  # take the first engine that cuDNN's heuristics offer
     "xla_gpu_enable_command_buffer": "",  # a replayed CUDA graph is silent in cuDNN's log
 }
+FULL_AUTOTUNING = 4  # XLA's default. At 0 it takes the first engine that cuDNN's heuristics offer.
 # A program runs twice, on small tensors, so its time is that of compiling it.
 QUICK_COMPILATION: dict[str, dict[str, Any]] = {
     "gpu": {"xla_backend_optimization_level": 0, "xla_gpu_enable_triton_gemm": False},
@@ -48,6 +48,7 @@ def start(settings: Settings) -> str:
     jax.devices()
     if use_gpu:
         compiler_options.update(GPU_OPTIONS, xla_gpu_deterministic_ops=settings.deterministic)
+        compiler_options["xla_gpu_autotune_level"] = FULL_AUTOTUNING if settings.find else 0
     for name, value in QUICK_COMPILATION[settings.device].items():
         with suppress(jax.errors.JaxRuntimeError):  # XLA's options come and go
             jax.jit(lambda: 0).lower().compile({name: value})

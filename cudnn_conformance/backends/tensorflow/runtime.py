@@ -8,7 +8,6 @@ from tensorflow.python.eager import context
 from ..common import CpuOnlyBuild, Settings
 
 GPU_SETTINGS = {
-    "TF_CUDNN_USE_AUTOTUNE": "0",
     # A cached RNN descriptor would bring along an earlier case's TF32 and padded-IO flags.
     "TF_CUDNN_RESET_RND_GEN_STATE": "1",
 }
@@ -25,14 +24,14 @@ def start(settings: Settings) -> str:
     if settings.deterministic:
         os.environ["TF_CUDNN_DETERMINISTIC"] = "1"
     if settings.device == "gpu":
-        start_gpu()
+        start_gpu(autotune=settings.find)
     else:
         os.environ["XLA_FLAGS"] = " ".join([*CPU_XLA_FLAGS, os.environ.get("XLA_FLAGS", "")])
         open_devices([])
     return str(tf.__version__)
 
 
-def start_gpu() -> None:
+def start_gpu(autotune: bool) -> None:
     if not tf.test.is_built_with_cuda():
         raise CpuOnlyBuild
     gpus = tf.config.list_physical_devices("GPU")
@@ -41,7 +40,7 @@ def start_gpu() -> None:
             "TensorFlow sees no GPU: check the driver, CUDA_VISIBLE_DEVICES "
             "and that tensorflow[and-cuda] is installed"
         )
-    os.environ.update(GPU_SETTINGS)
+    os.environ.update(GPU_SETTINGS, TF_CUDNN_USE_AUTOTUNE=str(int(autotune)))
     open_devices(gpus[:1])
 
 

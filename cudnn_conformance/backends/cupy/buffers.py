@@ -1,0 +1,68 @@
+"""Device memory between poisoned guard bands. It moves as plain bytes: only cuDNN runs kernels."""
+
+import ctypes
+from collections.abc import Iterator
+
+import cupy
+import numpy as np
+
+from ..direct import Poison
+
+GUARD_BYTES = 2**14
+
+
+class Buffer:
+    """cuDNN may write anywhere inside it, until it is given an image that it must keep."""
+
+    def __init__(self, name: str, size: int, poison: Poison, inside: int, offset: int = 0) -> None:
+        self.name, self.size, self.beside, self.inside = name, size, poison.beside, inside
+        self.begin = GUARD_BYTES + offset
+        self.end = self.begin + size
+        self.bytes = cupy.empty(self.end + GUARD_BYTES, np.uint8)
+        self.address: int = self.bytes.data.ptr + self.begin
+        self._as_parameter_ = ctypes.c_void_p(self.address)
+        self.image: np.ndarray | None = None  # of all its bytes, with the bands
+        self.bytes.data.memset(self.beside, self.bytes.size)
+        if inside != self.beside:
+            self.fill(inside)
+
+    def fill(self, byte: int) -> None:
+        (self.bytes.data + self.begin).memset(byte, self.size)
+
+    @property
+    def sized(self) -> tuple[int, "Buffer"]:
+        return self.size, self
+
+    def poisoned(self) -> np.ndarray:
+        image = np.full(self.bytes.size, self.beside, np.uint8)
+        image[self.begin : self.end] = self.inside
+        return image
+
+    def keep(self, image: np.ndarray) -> None:
+        self.image = image
+        self.bytes.set(image)
+
+    def offences(self) -> Iterator[str]:
+        """Each is undone, so that the next pass or engine is not blamed for it."""
+        if self.image is not None:
+            yield from self.changes(self.bytes.get(), self.image, "changed its input")
+            return
+        for first, last in ((0, self.begin), (self.end, self.bytes.size)):
+            band = self.bytes[first:last]
+            if (changed := band.get() != self.beside).any():
+                band.data.memset(self.beside, band.size)
+                yield from self.worded(first + np.flatnonzero(changed), "")
+
+    def changes(self, found: np.ndarray, image: np.ndarray, within: str) -> Iterator[str]:
+        if (changed := found != image).any():
+            self.keep(image)
+            yield from self.worded(np.flatnonzero(changed), within)
+
+    def worded(self, places: np.ndarray, within: str) -> Iterator[str]:
+        before, after = places[places < self.begin], places[places >= self.end]
+        for where, distances in (("before", self.begin - before), ("after", after - self.end + 1)):
+            if distances.size:
+                reach = f"up to {distances.max():,} bytes away"
+                yield f"wrote {distances.size:,} bytes {where} {self.name}, {reach}"
+        if inside := places.size - before.size - after.size:
+            yield f"{within} {self.name}, in {inside:,} bytes"

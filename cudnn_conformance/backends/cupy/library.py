@@ -1,0 +1,52 @@
+"""This process's cuDNN, and the conventions of its calls."""
+
+from functools import cache
+from typing import Any, TypeVar
+
+import cupy
+
+from ...cases.base import Case
+from ...libcudnn import discovery
+from ...libcudnn.binding import Cudnn, one_and_zero
+from ...libcudnn.constants import MathType
+from ..common import Settings
+
+T = TypeVar("T")
+
+started = {"settings": Settings("gpu")}
+
+
+def start(settings: Settings) -> str:
+    started["settings"] = settings
+    cupy.cuda.Device().synchronize()
+    _ = cudnn().handle
+    return cupy.__version__
+
+
+def settings() -> Settings:
+    return started["settings"]
+
+
+@cache
+def cudnn() -> Cudnn:
+    return discovery.load()
+
+
+def call(function: str, *arguments: Any) -> None:
+    """Call a function that takes the handle first."""
+    cudnn().call(function, cudnn().handle, *arguments)
+
+
+def two_or_more(axes: tuple[T, ...], neutral: T) -> tuple[T, ...]:
+    """cuDNN has no 1-D ops: they run as 2-D ones of height 1."""
+    return (neutral, *axes) if len(axes) == 1 else axes
+
+
+def overwriting(case: Case) -> tuple[Any, Any]:
+    return one_and_zero(case.dtype == "fp64")
+
+
+def math_type(case: Case) -> MathType:
+    if case.precision.is_half:
+        return MathType.TENSOR_OP_MATH
+    return MathType.FMA_MATH if case.dtype == "fp32" else MathType.DEFAULT_MATH

@@ -1,0 +1,51 @@
+"""What Get and Find choose for each pass of a convolution, and how long each choice takes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+from ...cases.fills import Fill, make_inputs
+from ...cases.ops import Conv
+from ...libcudnn.status import unless_not_supported
+from ..common import CACHED_CASES
+from ..direct import USUAL_MEMORY, Choice, Trespass
+from .convolution import Operands
+from .library import math_type
+from .plans import offer_for
+
+LEGACY_WORKSPACE = 2**28
+
+
+@lru_cache(maxsize=CACHED_CASES)
+def choices(case: Conv) -> list[Choice]:
+    """Kept, as frameworks keep theirs while other shapes come and go."""
+    operands = Operands(case, make_inputs(case, Fill.REAL, 0), USUAL_MEMORY)
+    return [choice for name in case.passes for choice in choices_for(operands, name)]
+
+
+def choices_for(operands: Operands, name: str) -> Iterator[Choice]:
+    case = operands.case
+    offer = offer_for(case, case.operations[name], USUAL_MEMORY)
+    arena, _, addresses = operands.prepared(name)
+    first, (fastest, times) = offer.first(), offer.fastest(addresses)
+    yield Choice("graph", "get", first, times.get(first) or offer.seconds(first, addresses))
+    yield Choice("graph", "find", fastest, times[fastest])
+    if case.uneven_padding:
+        return
+
+    legacy = {}
+    with unless_not_supported():
+        workspace = arena.workspace(LEGACY_WORKSPACE, "FindEx's workspace")
+        legacy = {
+            "get": offer.legacy.get(math_type(case), workspace.size),
+            "find": offer.legacy.find(
+                math_type(case), addresses, workspace.address, workspace.size
+            ),
+        }
+    arena.fetch()()
+    for method, engine in legacy.items():
+        if (needed := engine.promised_workspace or 0) > LEGACY_WORKSPACE:
+            raise Trespass([f"FindEx chose {engine.name}, which needs {needed:,} bytes"], {})
+        # Timed with all that it needs. Whether the promise was enough shows when it is judged.
+        roomy = replace(engine, promised_workspace=None)
+        yield Choice("legacy", method, engine, offer.seconds(roomy, addresses))

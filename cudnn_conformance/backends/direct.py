@@ -1,0 +1,47 @@
+"""What passes between the harness and a backend that calls cuDNN directly."""
+
+from dataclasses import dataclass, field
+
+from ..cases.base import Tensors
+from ..libcudnn.engine import Engine
+
+NAN_BYTE = 0xFF  # all bits set is a NaN in every float type
+
+
+@dataclass(frozen=True)
+class Poison:
+    """The byte that fills each kind of memory before cuDNN runs."""
+
+    beside: int = NAN_BYTE
+    workspace: int = NAN_BYTE
+    outputs: int = NAN_BYTE
+
+
+@dataclass(frozen=True)
+class Memory:
+    """How a case lies in the GPU's memory."""
+
+    # Each tensor's address is an odd multiple of this many bytes, or of its element's size.
+    alignment: int | None = None
+    padded: bool = False  # activations have gaps between their rows
+    workspace_limit: float = float("inf")
+    poison: Poison = field(default=Poison(), compare=False)  # no plan depends on it
+
+
+USUAL_MEMORY = Memory()
+
+
+class Trespass(Exception):
+    """cuDNN wrote where it must not, or did not write where it must."""
+
+    def __init__(self, offences: list[str], tensors: Tensors) -> None:
+        super().__init__("; ".join(offences))
+        self.offences, self.tensors = offences, tensors
+
+
+@dataclass(frozen=True)
+class Choice:
+    api: str  # graph or legacy
+    method: str  # get or find
+    engine: Engine
+    seconds: float

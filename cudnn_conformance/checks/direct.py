@@ -1,0 +1,139 @@
+"""Checks that need cuDNN called directly: in unusual memory, and on one engine after another."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from ..backends import BACKENDS
+from ..backends.direct import USUAL_MEMORY, Memory
+from ..cases import Case, Conv
+from ..judging.engines import summed
+from ..judging.judge import Judgement
+from ..judging.planted import planted_trials
+from ..judging.trials import Trial, trials_of
+from ..libcudnn.engine import Engine
+from ..results.records import Verdict
+from ..workers.messages import Fault, Invocation
+from ..workers.worker import Worker
+from .base import CaseCheck, Check, Context
+from .scope import ALL, concerns, includes, is_pin
+from .sweeping import NoEngineReached, Sweeper
+
+ARRANGEMENTS = {
+    "element-aligned": Memory(alignment=1),
+    "16-byte-aligned": Memory(alignment=16),
+    "padded-strides": Memory(padded=True),
+    "no-workspace": Memory(workspace_limit=0),
+    "some-workspace": Memory(workspace_limit=2**16),
+    "unlimited-workspace": USUAL_MEMORY,
+}
+
+
+@dataclass(frozen=True)
+class MemoryCheck(CaseCheck):
+    """The engine that a framework would choose, in one of the arrangements."""
+
+    arrangement: str = ""
+
+    @property
+    def suite(self) -> str:
+        return "memory" if self.arrangement else self.case.op
+
+    @property
+    def variant(self) -> tuple[str, ...]:
+        return (self.arrangement,) if self.arrangement else ()
+
+    @property
+    def memory(self) -> Memory:
+        return ARRANGEMENTS.get(self.arrangement, USUAL_MEMORY)
+
+    def applies_to(self, backend: str) -> bool:
+        return BACKENDS[backend].is_direct
+
+
+@dataclass(frozen=True)
+class EngineCheck(MemoryCheck):
+    make_trials: ClassVar[Callable[..., tuple[Trial, ...]]] = staticmethod(trials_of)
+
+    scope: str = ALL
+    suspects: tuple[Engine, ...] = ()  # a retry runs these alone
+
+    @property
+    def variant(self) -> tuple[str, ...]:
+        return (*super().variant, self.scope if is_pin(self.scope) else f"{self.scope}-engines")
+
+    @property
+    def swept_case(self) -> Case:
+        """No engine adds the bias."""
+        return replace(self.case, bias=False) if isinstance(self.case, Conv) else self.case
+
+    def applies_to(self, backend: str) -> bool:
+        return super().applies_to(backend) and concerns(self.scope, self.case)
+
+    def retry_after(self, failure: Judgement) -> Check:
+        return replace(self, suspects=tuple(engine for engine, _ in failure.failed_engines))
+
+    def takes(self, engine: Engine) -> bool:
+        return includes(self.scope, engine)
+
+    def engines(self, worker: Worker, context: Context) -> list[Engine]:
+        offered = ask(worker, context, "engines", self.swept_case, self.memory)
+        return list(filter(self.takes, offered))
+
+    def trials(self, seed: int) -> tuple[Trial, ...]:
+        trials = type(self).make_trials(self.swept_case, self.reference, seed)
+        return trials if len(trials) > 1 else trials * 2
+
+    def sweeper(self, worker: Worker, context: Context) -> Sweeper:
+        trials = self.trials(context.seed)
+        repeated = trials[-1:] * context.deterministic
+        return Sweeper(worker, context, self.swept_case, (*trials, *repeated), self.memory)
+
+    def run(self, worker: Worker, context: Context) -> Judgement:
+        try:
+            return self.sweep(worker, context)
+        except NoEngineReached as early:
+            return early.judgement
+
+    def sweep(self, worker: Worker, context: Context) -> Judgement:
+        engines = self.suspects or self.engines(worker, context)
+        if not engines:
+            reason = f"cuDNN offers no engine for {' and '.join(self.variant)}"
+            return Judgement(Verdict.UNSUPPORTED, [reason], coverage={})
+        sweeper = self.sweeper(worker, context)
+        outcomes = sweeper.run(engines)
+        if not self.suspects:
+            sweeper.find_causes(outcomes)
+        return summed(self.case, outcomes)
+
+
+@dataclass(frozen=True)
+class NonFiniteCheck(EngineCheck):
+    """The engines that promise to propagate NaN."""
+
+    make_trials = staticmethod(planted_trials)
+
+    arrangement: str = "non-finite"
+
+    def takes(self, engine: Engine) -> bool:
+        return super().takes(engine) and "STRICT_NAN_PROP" in engine.notes
+
+
+def on_engines(check: Check, scope: str) -> EngineCheck | None:
+    """The same test on every engine in the scope, unless its point is which engine is chosen."""
+    if isinstance(check, NonFiniteCheck):
+        return replace(check, scope=scope) if is_pin(scope) else None
+    if type(check) is MemoryCheck and "workspace" not in check.arrangement:
+        return EngineCheck(check.case, check.reference, check.arrangement, scope)
+    return (
+        EngineCheck(check.case, check.reference, scope=scope) if type(check) is CaseCheck else None
+    )
+
+
+def ask(worker: Worker, context: Context, function: str, *arguments: Any) -> Any:
+    if worker.closed:
+        worker.start()
+    answer = worker.ask(Invocation(worker.backend.module, function, arguments), context.timeout)
+    if isinstance(answer, Fault):
+        raise NoEngineReached(answer)
+    return answer

@@ -1,0 +1,97 @@
+"""Taking a list of engines through a worker, and through new workers when one breaks it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+
+from ..backends.direct import Memory, Poison
+from ..cases import Case
+from ..judging.engines import EngineJudge, Outcome
+from ..judging.judge import Judgement, judge_fault
+from ..judging.trials import Trial
+from ..libcudnn.engine import Engine
+from ..workers.messages import Declined, Fault, Staged, Sweep
+from ..workers.worker import Worker
+from .base import Context
+
+# Huge and finite in every type. A maximum ignores a NaN, and a stray write of one would hide.
+LARGE_BYTE = 0x7B
+SWAYED_BY = {
+    "beside": "The result depends on what lies beside an input.",
+    "workspace": "The result depends on what lay in the workspace.",
+    "outputs": "The result depends on what lay in the output.",
+}
+
+
+class NoEngineReached(Exception):
+    def __init__(self, fault: Fault) -> None:
+        self.judgement = Judgement(coverage={})
+        judge_fault(fault, "fwd", self.judgement)
+
+
+def memories(memory: Memory, fills: int) -> list[Memory]:
+    """The first fill lies among NaN, and the others among huge numbers."""
+    large = replace(memory, poison=Poison(LARGE_BYTE, LARGE_BYTE, LARGE_BYTE))
+    return [memory, *[large] * (fills - 1)]
+
+
+@dataclass(frozen=True)
+class Sweeper:
+    worker: Worker
+    context: Context
+    case: Case
+    trials: Sequence[Trial]
+    memory: Memory
+
+    def run(self, engines: Sequence[Engine], **poison: int) -> list[Outcome]:
+        fills = [
+            (trial.inputs, replace(memory, poison=replace(memory.poison, **poison)))
+            for trial, memory in zip(
+                self.trials, memories(self.memory, len(self.trials)), strict=True
+            )
+        ]
+        outcomes: list[Outcome] = []
+        while len(outcomes) < len(engines):
+            if self.worker.closed:
+                self.worker.start()
+            outcomes += self.until_a_fault(Sweep(self.case, fills, [*engines[len(outcomes) :]]))
+        return outcomes
+
+    def until_a_fault(self, sweep: Sweep) -> Iterator[Outcome]:
+        judge = EngineJudge(self.case, self.trials, self.context.deterministic)
+        answers = self.worker.answers(sweep, self.context.timeout, each=True)
+        if not isinstance(first := next(answers), Staged):
+            raise NoEngineReached(first)
+        for engine in sweep.engines:
+            yield (outcome := Outcome(engine))
+            for name in self.case.passes_of(engine.operation):
+                match answer := next(answers):
+                    case Fault():
+                        outcome.end_with(answer, name)
+                        self.worker.close_if_broken(self.context.timeout)
+                        return
+                    case Declined():
+                        outcome.declined = answer
+                        break
+                    case _:
+                        judge.judge(outcome, answer)
+        for fault in answers:  # while it freed what the last engine used
+            outcome.end_with(fault, name)
+
+    def find_causes(self, outcomes: Sequence[Outcome]) -> None:
+        """Run the wrong engines again with each kind of poison turned to zeros."""
+        wrong = [outcome for outcome in outcomes if has_wrong_values(outcome.judgement)]
+        for kind in (field.name for field in fields(Poison)):
+            again = self.run([outcome.engine for outcome in wrong], **{kind: 0})
+            for before, after in zip(wrong, again, strict=True):
+                if after.ran and is_better(after.judgement, before.judgement):
+                    before.depends_on.append(kind)
+                    before.judgement.reasons.append(SWAYED_BY[kind])
+
+
+def has_wrong_values(judgement: Judgement) -> bool:
+    return judgement.fault is None and max(judgement.share_of_bound.values(), default=0) > 1
+
+
+def is_better(after: Judgement, before: Judgement) -> bool:
+    lost_its_nans = after.not_finite == 0 < before.not_finite
+    return after.fault is None and (lost_its_nans or not has_wrong_values(after))

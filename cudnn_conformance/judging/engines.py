@@ -1,0 +1,121 @@
+"""Judging a case engine by engine, and adding that up to one verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..cases import Case
+from ..libcudnn.engine import Engine
+from ..results.records import Verdict, figure
+from ..workers.messages import Declined, Fault, PassResult
+from .judge import Judgement, judge_fault, judge_result
+from .proof import calls_for, is_proven
+from .trials import Trial
+
+GRAVEST_FIRST = (Verdict.TIMEOUT, Verdict.CRASH, Verdict.ERROR, Verdict.MISMATCH)
+
+
+@dataclass
+class Outcome:
+    """How one engine fared."""
+
+    engine: Engine
+    judgement: Judgement = field(default_factory=Judgement)
+    declined: Declined | None = None
+    depends_on: list[str] = field(default_factory=list)  # the kinds of poison that sway it
+
+    @property
+    def ran(self) -> bool:
+        return self.declined is None or self.judgement.failed
+
+    @property
+    def notes(self) -> list[str]:
+        calls = (call for calls in self.judgement.calls.values() for call in calls)
+        return sorted({*self.engine.notes, *(note for call in calls for note in call.notes)})
+
+    def end_with(self, fault: Fault, pass_name: str) -> None:
+        judge_fault(fault, pass_name, self.judgement)
+
+
+class EngineJudge:
+    def __init__(self, case: Case, trials: Sequence[Trial], must_repeat: bool) -> None:
+        self.case, self.trials, self.must_repeat = case, trials, must_repeat
+
+    def judge(self, outcome: Outcome, results: list[PassResult]) -> None:
+        """One pass, on every fill."""
+        judgement, last = outcome.judgement, results[-1]
+        judgement.calls[last.name] = calls_for(self.case, last.calls)
+        judgement.proven[last.name] = is_proven(self.case, last.name, last.calls)
+        for trial, result in zip(self.trials, results, strict=True):
+            judge_result(self.case, trial, result, results[0], outcome.notes, judgement)
+        for (name, tensor, fill), checksums in judgement.checksums.items():
+            if self.must_repeat and len(set(checksums)) > 1:
+                reason = f"{tensor} ({fill} fill) is not the same, bit for bit, as before"
+                judgement.fail(Verdict.MISMATCH, name, reason)
+
+
+def summed(case: Case, outcomes: Sequence[Outcome]) -> Judgement:
+    total = Judgement(coverage=coverage(case, outcomes))
+    ran = [outcome for outcome in outcomes if outcome.ran]
+    if not ran:
+        total.verdict = Verdict.UNSUPPORTED
+        total.reasons = [o.declined.reason for o in outcomes if o.declined][:1]
+    for own in (outcome.judgement for outcome in ran):
+        for name, proven in own.proven.items():
+            if not total.proven.get(name):
+                total.proven[name], total.calls[name] = proven, own.calls[name]
+        for name, share in own.share_of_bound.items():
+            total.share_of_bound[name] = max(share, total.share_of_bound.get(name, 0))
+        for name, allowances in own.allowances.items():
+            total.allowances[name] = sorted({*allowances, *total.allowances.get(name, [])})
+
+    failed = [outcome for outcome in ran if outcome.judgement.failed]
+    total.sound_engines = [outcome.engine for outcome in ran if not outcome.judgement.failed]
+    failed.sort(key=lambda outcome: GRAVEST_FIRST.index(outcome.judgement.verdict))
+    for outcome in failed:
+        keys = failure_keys(outcome)
+        total.failed_engines.append((outcome.engine, keys))
+        first_line = keys["reason"].partition("\n")[0]
+        for name in outcome.judgement.failed_passes:
+            total.fail(
+                outcome.judgement.verdict,
+                name,
+                f"{keys['pass']} engine {keys['engine']}: {first_line}",
+            )
+    if failed:
+        total.verdict, total.fault = failed[0].judgement.verdict, failed[0].judgement.fault
+    return total
+
+
+def coverage(case: Case, outcomes: Sequence[Outcome]) -> dict[str, dict[str, Any]]:
+    """Per pass, as cuDNN calls it."""
+    passes: dict[str, dict[str, Any]] = {}
+    for outcome in outcomes:
+        engine = outcome.engine
+        for name in [engine.operation] if engine.operation else case.passes:
+            empty = {"ran": {}, "compiled": 0, "declined": 0, "out_of_memory": 0}
+            counts = passes.setdefault(name, empty)
+            if outcome.ran:
+                counts["ran"][str(engine.name)] = counts["ran"].get(str(engine.name), 0) + 1
+                counts["compiled"] += not engine.is_precompiled
+            elif outcome.declined:
+                counts["out_of_memory" if outcome.declined.out_of_memory else "declined"] += 1
+    return passes
+
+
+def failure_keys(outcome: Outcome) -> dict[str, Any]:
+    engine, judgement = outcome.engine, outcome.judgement
+    return {
+        "pass": engine.operation or judgement.failed_passes[0],
+        "engine": engine.name,
+        "knobs": dict(engine.knobs),
+        "notes": outcome.notes,
+        "ranks": engine.ranks,
+        "precompiled": engine.is_precompiled,
+        "verdict": judgement.verdict.value,
+        "reason": "\n".join(judgement.reasons),
+        **judgement.fault_keys,
+        "passes": judgement.failed_passes,
+        "share_of_bound": figure(max(judgement.share_of_bound.values(), default=0)),
+        "depends_on": outcome.depends_on,
+    }

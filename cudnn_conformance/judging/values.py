@@ -1,0 +1,22 @@
+"""Holding the results of one pass to their bounds, with what their algorithm is allowed."""
+
+from collections.abc import Collection, Iterator
+
+from ..cases import Case, Conv, Tensors
+from .allowances import algorithm_of, allowance
+from .compare import Comparison, compare
+from .trials import Trial
+
+
+def comparisons(
+    case: Case, trial: Trial, results: Tensors, on_integers: Tensors, notes: Collection[str]
+) -> Iterator[tuple[str, Comparison, list[str]]]:
+    """Per tensor: its name, how it compares, and the allowances that it got."""
+    for name, actual in results.items():
+        bound, allowances = trial.bounds[name], []
+        if isinstance(case, Conv):
+            algorithm = algorithm_of(case, name, notes, on_integers[name])
+            if allowances := algorithm.names:
+                bound = bound + allowance(case, name, trial.problem, algorithm)
+        carrier = case.storage(name).carrier
+        yield name, compare(actual, trial.expected[name], bound, carrier), allowances

@@ -1,0 +1,64 @@
+"""What the terminal shows of engine sweeps, and of Get against Find."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from ..cases.precision import PRECISIONS
+from .records import Record
+from .summary import aligned
+
+ROWS = [
+    *(("conv", name) for name in ("fwd", "dgrad", "wgrad")),
+    *((op, name) for op in ("pool", "bnorm", "rnn") for name in ("fwd", "bwd")),
+]
+REGRET_COLUMNS = [(api, name) for api in ("graph", "legacy") for name in ("fwd", "dgrad", "wgrad")]
+MOST_SHAPES = 20
+
+
+def coverage(records: Sequence[Record]) -> list[str]:
+    runs: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+    totals: Counter[str] = Counter()
+    for record in records:
+        for name, counts in (record.engines or {}).items():
+            dtype = next(word for word in record.case.split("-") if word in PRECISIONS)
+            runs[(record.op or "").removesuffix("transpose"), name, dtype].update(counts["ran"])
+            totals.update({key: count for key, count in counts.items() if key != "ran"})
+        totals["failed"] += len(record.failed_engines) * (record.engines is not None)
+    total = sum(engines.total() for engines in runs.values())
+    if not total:
+        return []
+
+    rows = [["engines (runs)", *PRECISIONS]]
+    for op, name in ROWS:
+        cells = [runs[op, name, dtype] for dtype in PRECISIONS]
+        if any(cells):
+            rows.append(
+                [f"{op} {name}", *(f"{len(c)} ({c.total():,})" if c else "-" for c in cells)]
+            )
+    facts = (
+        f"Engine runs: {total:,}, of which {totals['failed']:,} failed and {totals['compiled']:,} "
+        f"were compiled at run time. cuDNN declined {totals['declined']:,} more"
+    )
+    too_big = f", and {totals['out_of_memory']:,} ran out of memory" * bool(totals["out_of_memory"])
+    return [*aligned(rows, labels=1), f"{facts}{too_big}."]
+
+
+def regret(records: Sequence[Record]) -> list[str]:
+    shapes = {
+        record.case: [
+            record.selection.get(n, {}).get(api, {}).get("regret") for api, n in REGRET_COLUMNS
+        ]
+        for record in records
+        if record.selection
+    }
+    worst_first = sorted(shapes, key=lambda case: -max(filter(None, shapes[case])))
+    rows = [
+        ["regret: Get's time over the best", "graph", "", "", "legacy", "", ""],
+        ["", *(name for _, name in REGRET_COLUMNS)],
+        *(
+            [case, *(f"{value:.2f}" if value else "-" for value in shapes[case])]
+            for case in worst_first[:MOST_SHAPES]
+        ),
+    ]
+    more = [f"The records have {len(shapes) - MOST_SHAPES:,} more."] * (len(shapes) > MOST_SHAPES)
+    return [*map(str.rstrip, aligned(rows, labels=1)), *more] if shapes else []
