@@ -9,7 +9,7 @@ from reference.bnorm import bnorm
 from reference.conv import conv
 from reference.convtranspose import convtranspose
 from reference.pool import pool
-from suites.cases.memory import cases
+from suites.cases.memory import cases, nightly
 
 CONVOLUTIONS = {"conv": conv, "convtranspose": convtranspose}
 SPATIAL_OPS = CONVOLUTIONS | {"pool": pool, "bnorm": bnorm}
@@ -19,11 +19,15 @@ def arranged(*arrangements: str) -> list[partial[MemoryCheck]]:
     return [partial(MemoryCheck, arrangement=name) for name in arrangements]
 
 
-@pytest.mark.conformance(
-    cases=cases, references=SPATIAL_OPS, kinds=arranged("element-aligned", "16-byte-aligned")
-)
-def test_alignment(record: Record) -> None:
-    """Every tensor begins at an address that is aligned so far, and no further."""
+@pytest.mark.conformance(cases=cases, references=SPATIAL_OPS, kinds=arranged("16-byte-aligned"))
+def test_vector_alignment(record: Record) -> None:
+    """Every tensor has the least alignment that the tensor-core engines take."""
+    assert_conforms(record)
+
+
+@pytest.mark.conformance(cases=nightly, references=SPATIAL_OPS, kinds=arranged("element-aligned"))
+def test_element_alignment(record: Record) -> None:
+    """Every tensor begins one element past an aligned address, as a slice can."""
     assert_conforms(record)
 
 

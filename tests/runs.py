@@ -24,6 +24,10 @@ class Run:
         lines = (self.folder / "results.jsonl").read_text().splitlines()
         return [json.loads(line) for line in lines]
 
+    def rewrite(self, **keys):
+        lines = [json.dumps(record | keys) + "\n" for record in self.records]
+        (self.folder / "results.jsonl").write_text("".join(lines))
+
     @property
     def by_case(self):
         return {record["case"]: record for record in self.records}

@@ -8,8 +8,8 @@ case that the framework cannot express.
 
 A direct backend calls cuDNN itself, and offers more. Its op functions also take a `Memory` and an
 `Engine`, and then do only that engine's passes. Fetching raises `Trespass` for memory that was
-misused. `engines(case, memory)` lists what can run a case. `stage(case, inputs, memory)` returns a
-function from an engine to its passes. `choices(case)` says what Get and Find choose.
+misused. `engines(case, memory, source)` lists what can run a case. `stage(case, inputs, memory)`
+returns a function from an engine to its passes. `choices(case)` says what Get and Find choose.
 """
 
 from collections.abc import Callable

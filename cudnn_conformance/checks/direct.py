@@ -7,16 +7,17 @@ from typing import Any, ClassVar
 from ..backends import BACKENDS
 from ..backends.direct import USUAL_MEMORY, Memory
 from ..cases import Case, Conv
-from ..judging.engines import summed
+from ..judging.engines import Outcome, summed
 from ..judging.judge import Judgement
 from ..judging.planted import planted_trials
 from ..judging.trials import Trial, trials_of
 from ..libcudnn.engine import Engine
+from ..libcudnn.heuristics import MODES
 from ..results.records import Verdict
 from ..workers.messages import Fault, Invocation
 from ..workers.worker import Worker
 from .base import CaseCheck, Check, Context
-from .scope import ALL, concerns, includes, is_pin
+from .scope import ALL, concerns, includes, is_pin, sources
 from .sweeping import NoEngineReached, Sweeper
 
 ARRANGEMENTS = {
@@ -76,9 +77,22 @@ class EngineCheck(MemoryCheck):
     def takes(self, engine: Engine) -> bool:
         return includes(self.scope, engine)
 
-    def engines(self, worker: Worker, context: Context) -> list[Engine]:
-        offered = ask(worker, context, "engines", self.swept_case, self.memory)
-        return list(filter(self.takes, offered))
+    def engines(self, worker: Worker, context: Context) -> tuple[list[Engine], list[Outcome]]:
+        """Those on offer, and the heuristic modes that failed when they were asked."""
+        offered: dict[Engine, Engine] = {}
+        broken = []
+        for source in sources(self.scope, self.case):
+            if is_pin(self.scope) and includes(self.scope, source):
+                return [source], []
+            try:
+                for engine in ask(worker, context, "engines", self.swept_case, self.memory, source):
+                    offered.setdefault(engine, engine).ranks.update(engine.ranks)
+            except NoEngineReached as early:
+                if source.name not in MODES or not early.is_cudnns_fault:
+                    raise
+                broken.append(Outcome(source))
+                broken[-1].end_with(early.fault, self.case.passes_of(source.operation)[0])
+        return list(filter(self.takes, offered)), [] if is_pin(self.scope) else broken
 
     def trials(self, seed: int) -> tuple[Trial, ...]:
         trials = type(self).make_trials(self.swept_case, self.reference, seed)
@@ -96,15 +110,15 @@ class EngineCheck(MemoryCheck):
             return early.judgement
 
     def sweep(self, worker: Worker, context: Context) -> Judgement:
-        engines = self.suspects or self.engines(worker, context)
-        if not engines:
+        engines, broken = ([*self.suspects], []) if self.suspects else self.engines(worker, context)
+        if not engines and not broken:
             reason = f"cuDNN offers no engine for {' and '.join(self.variant)}"
             return Judgement(Verdict.UNSUPPORTED, [reason], coverage={})
         sweeper = self.sweeper(worker, context)
         outcomes = sweeper.run(engines)
         if not self.suspects:
             sweeper.find_causes(outcomes)
-        return summed(self.case, outcomes)
+        return summed(self.case, [*broken, *outcomes])
 
 
 @dataclass(frozen=True)
@@ -135,5 +149,6 @@ def ask(worker: Worker, context: Context, function: str, *arguments: Any) -> Any
         worker.start()
     answer = worker.ask(Invocation(worker.backend.module, function, arguments), context.timeout)
     if isinstance(answer, Fault):
+        worker.close_if_broken(context.timeout)
         raise NoEngineReached(answer)
     return answer

@@ -5,8 +5,15 @@ from enum import IntEnum
 from typing import Any
 
 from ..cases import Case, Conv
-from ..libcudnn.constants import BatchNormMode, PoolingMode, RnnAlgorithm, logged_name
+from ..libcudnn.constants import (
+    BatchNormMode,
+    HeuristicMode,
+    PoolingMode,
+    RnnAlgorithm,
+    logged_name,
+)
 from ..libcudnn.engine import Engine
+from ..libcudnn.heuristics import MODES
 from ..libcudnn.legacy import DIRECTIONS
 
 ALL, PRECOMPILED = "all", "precompiled"
@@ -14,6 +21,7 @@ MAX_DIGITS = 6
 # Per kind of named engine: its op, and the passes that it can be pinned by.
 KINDS: dict[type[IntEnum], tuple[str, tuple[str, ...]]] = {
     **{algorithms: ("conv", (name,)) for name, (_, algorithms, _) in DIRECTIONS.items()},
+    HeuristicMode: ("conv", tuple(DIRECTIONS)),
     PoolingMode: ("pool", ("fwd", "bwd")),
     BatchNormMode: ("bnorm", ("fwd", "bwd")),
     RnnAlgorithm: ("rnn", ("fwd", "bwd", "dgrad", "wgrad")),
@@ -66,3 +74,11 @@ def includes(scope: str, engine: Engine) -> bool:
         return scope == ALL or engine.is_precompiled
     pass_name, _, name = scope.partition(":")
     return name == str(engine.name) and engine.operation in (pass_name, None)
+
+
+def sources(scope: str, case: Case) -> list[Engine]:
+    """Whom to ask for engines: for each pass of a convolution, each mode and the legacy calls."""
+    if not isinstance(case, Conv):
+        return [Engine(case.op)]
+    operations = [scope.partition(":")[0]] if is_pin(scope) else case.operations.values()
+    return [Engine(name, operation) for operation in operations for name in (*MODES, "legacy")]

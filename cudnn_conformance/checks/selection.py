@@ -45,7 +45,7 @@ class SelectionCheck(EngineCheck):
 def reshaped(case: Case) -> Case:
     """Like the last batch of an epoch, with a wider image."""
     assert isinstance(case, Conv)
-    return replace(case, n=max(case.n // 2 - 1, 1), size=(*case.size[:-1], case.size[-1] + 1))
+    return replace(case, n=max(case.n // 4 - 1, 1), size=(*case.size[:-1], case.size[-1] + 1))
 
 
 def engines_of(choices: Sequence[Choice]) -> list[Engine]:

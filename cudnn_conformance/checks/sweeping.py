@@ -9,6 +9,7 @@ from ..judging.engines import EngineJudge, Outcome
 from ..judging.judge import Judgement, judge_fault
 from ..judging.trials import Trial
 from ..libcudnn.engine import Engine
+from ..results.records import Verdict
 from ..workers.messages import Declined, Fault, Staged, Sweep
 from ..workers.worker import Worker
 from .base import Context
@@ -22,10 +23,19 @@ SWAYED_BY = {
 }
 
 
+@dataclass
 class NoEngineReached(Exception):
-    def __init__(self, fault: Fault) -> None:
-        self.judgement = Judgement(coverage={})
-        judge_fault(fault, "fwd", self.judgement)
+    fault: Fault
+
+    @property
+    def is_cudnns_fault(self) -> bool:
+        return self.fault.verdict is not Verdict.UNSUPPORTED and not self.fault.out_of_memory
+
+    @property
+    def judgement(self) -> Judgement:
+        judgement = Judgement(coverage={})
+        judge_fault(self.fault, "fwd", judgement)
+        return judgement
 
 
 def memories(memory: Memory, fills: int) -> list[Memory]:

@@ -8,9 +8,10 @@ from ..cases import Case
 from ..libcudnn.engine import Engine
 from ..results.records import Verdict, figure
 from ..workers.messages import Declined, Fault, PassResult
-from .judge import Judgement, judge_fault, judge_result
+from .judge import Judgement, digest, judge_fault, judge_result
 from .proof import calls_for, is_proven
 from .trials import Trial
+from .values import Compared, comparisons
 
 GRAVEST_FIRST = (Verdict.TIMEOUT, Verdict.CRASH, Verdict.ERROR, Verdict.MISMATCH)
 
@@ -40,14 +41,21 @@ class Outcome:
 class EngineJudge:
     def __init__(self, case: Case, trials: Sequence[Trial], must_repeat: bool) -> None:
         self.case, self.trials, self.must_repeat = case, trials, must_repeat
+        # Most engines give the same bits as an earlier one.
+        self.compared: dict[tuple[Any, ...], list[Compared]] = {}
 
     def judge(self, outcome: Outcome, results: list[PassResult]) -> None:
         """One pass, on every fill."""
         judgement, last = outcome.judgement, results[-1]
         judgement.calls[last.name] = calls_for(self.case, last.calls)
         judgement.proven[last.name] = is_proven(self.case, last.name, last.calls)
+        notes, first = tuple(outcome.notes), digest(results[0])
         for trial, result in zip(self.trials, results, strict=True):
-            judge_result(self.case, trial, result, results[0], outcome.notes, judgement)
+            own = first if result is results[0] else digest(result)
+            if (key := (result.name, result.fill, notes, first, own)) not in self.compared:
+                compared = comparisons(self.case, trial, result.tensors, results[0].tensors, notes)
+                self.compared[key] = list(compared)
+            judge_result(trial, result, self.compared[key], own, judgement)
         for (name, tensor, fill), checksums in judgement.checksums.items():
             if self.must_repeat and len(set(checksums)) > 1:
                 reason = f"{tensor} ({fill} fill) is not the same, bit for bit, as before"

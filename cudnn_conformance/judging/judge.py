@@ -1,9 +1,9 @@
 """From what a worker sent back to a verdict."""
 
 import math
-import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from hashlib import sha1
 from typing import Any
 
 from ..cases import Case
@@ -14,7 +14,7 @@ from ..workers.messages import Execution, Fault, PassResult
 from ..workers.worker import HarnessError
 from .proof import calls_for, is_proven
 from .trials import Trial
-from .values import comparisons
+from .values import Compared, comparisons
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Judgement:
     share_of_bound: dict[str, float] = field(default_factory=dict)
     allowances: dict[str, list[str]] = field(default_factory=dict)
     # Per pass, tensor and fill, a checksum of the bits from each time that it was computed.
-    checksums: dict[tuple[str, str, str], list[int]] = field(default_factory=dict)
+    checksums: dict[tuple[str, str, str], list[bytes]] = field(default_factory=dict)
     not_finite: int = 0  # wrong elements that are NaN or infinite
     # Of a run on many engines: those that failed, with their keys for the record, and the rest.
     failed_engines: list[tuple[Engine, dict[str, Any]]] = field(default_factory=list)
@@ -67,7 +67,8 @@ def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: boo
     for result in execution.passes:
         first = next(other for other in execution.passes if other.name == result.name)
         notes = {note for call in judgement.calls[result.name] for note in call.notes}
-        judge_result(case, trials[result.fill], result, first, notes, judgement)
+        compared = comparisons(case, trials[result.fill], result.tensors, first.tensors, notes)
+        judge_result(trials[result.fill], result, compared, digest(result), judgement)
 
     if execution.fault:
         every_pass = case.passes * len(trials)
@@ -95,20 +96,22 @@ def judge_fault(fault: Fault, running: str, judgement: Judgement) -> None:
         judgement.failed_passes = list(dict.fromkeys([running, *judgement.failed_passes]))
 
 
+def digest(result: PassResult) -> tuple[bytes, ...]:
+    """Of the bits of each tensor."""
+    return tuple(sha1(tensor.ravel("K").data).digest() for tensor in result.tensors.values())
+
+
 def judge_result(
-    case: Case,
     trial: Trial,
     result: PassResult,
-    on_first_fill: PassResult,
-    notes: Collection[str],
+    compared: Iterable[Compared],
+    digests: tuple[bytes, ...],
     judgement: Judgement,
 ) -> None:
     for offence in result.offences:
         judgement.fail(Verdict.MISMATCH, result.name, offence)
-    compared = comparisons(case, trial, result.tensors, on_first_fill.tensors, notes)
-    for name, comparison, allowances in compared:
-        checksums = judgement.checksums.setdefault((result.name, name, trial.label), [])
-        checksums.append(zlib.crc32(result.tensors[name].ravel("K").data))
+    for (name, comparison, allowances), checksum in zip(compared, digests, strict=True):
+        judgement.checksums.setdefault((result.name, name, trial.label), []).append(checksum)
         if allowances:
             judgement.allowances[name] = allowances
         shares = (judgement.share_of_bound.get(name, -math.inf), comparison.share_of_bound)

@@ -7,11 +7,12 @@ from .allowances import algorithm_of, allowance
 from .compare import Comparison, compare
 from .trials import Trial
 
+Compared = tuple[str, Comparison, list[str]]  # a tensor's name, its errors and its allowances
+
 
 def comparisons(
     case: Case, trial: Trial, results: Tensors, on_integers: Tensors, notes: Collection[str]
-) -> Iterator[tuple[str, Comparison, list[str]]]:
-    """Per tensor: its name, how it compares, and the allowances that it got."""
+) -> Iterator[Compared]:
     for name, actual in results.items():
         bound, allowances = trial.bounds[name], []
         if isinstance(case, Conv):

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Engine:
-    """A graph engine with its knobs, a legacy algorithm, or a mode. Any process can find it."""
+    """A graph engine with its knobs, a legacy algorithm, or a mode. Any process can find it.
+
+    The name of a heuristic mode stands for whatever that mode ranks first.
+    """
 
     name: int | str
     # Which pass of a convolution. The engines of other ops do all passes.

@@ -2,7 +2,10 @@
 
 from collections.abc import Collection, Iterator
 from enum import IntEnum
+from functools import cache
+from typing import Any
 
+from .binding import Cudnn
 from .constants import (
     Attribute,
     AttributeType,
@@ -11,12 +14,16 @@ from .constants import (
     HeuristicMode,
     KnobType,
     NumericalNote,
+    logged_name,
 )
 from .engine import Engine
-from .graph import Node, Plan
+from .graph import Node, Plan, encoded
 from .status import CudnnError, Status, unless_not_supported
 
 MAX_NOTES = 32
+MAX_KNOBS = 16  # cuDNN does not say how many a configuration has; the most seen is half of this
+USUAL_MODES = (HeuristicMode.A, HeuristicMode.FALLBACK)  # those that frameworks ask
+MODES = {logged_name(mode): mode for mode in HeuristicMode}
 
 
 def offered(graph: Node, mode: HeuristicMode) -> Iterator[Node]:
@@ -44,11 +51,18 @@ def engine_of(configuration: Node, operation: str) -> Engine:
 
 
 def knobs_of(configuration: Node) -> Iterator[tuple[str, int]]:
-    choices = Attribute.ENGINECFG_KNOB_CHOICES
-    count = configuration.read(choices, AttributeType.BACKEND_DESCRIPTOR)
-    for choice in configuration.nodes(choices, DescriptorType.KNOB_CHOICE_DESCRIPTOR, count):
+    choices, slots = knob_slots(configuration.cudnn)
+    count = configuration.read(Attribute.ENGINECFG_KNOB_CHOICES, *slots)
+    for choice in choices[:count]:
         (kind,) = choice.enums(Attribute.KNOB_CHOICE_KNOB_TYPE, AttributeType.KNOB_TYPE, 1)
         yield name_in(KnobType, kind), choice.integer(Attribute.KNOB_CHOICE_KNOB_VALUE)
+
+
+@cache
+def knob_slots(cudnn: Cudnn) -> tuple[list[Node], tuple[AttributeType, Any]]:
+    """Made once: making them takes longer than running a small case does."""
+    choices = [Node(cudnn, DescriptorType.KNOB_CHOICE_DESCRIPTOR) for _ in range(MAX_KNOBS)]
+    return choices, encoded("KNOB_CHOICES", choices)
 
 
 def name_in(kind: type[IntEnum], value: int) -> str:
@@ -59,22 +73,24 @@ def name_in(kind: type[IntEnum], value: int) -> str:
         return str(value)
 
 
-def every_configuration(graph: Node, operation: str) -> dict[Engine, Node]:
-    """Each once, with its rank in every mode."""
-    found: dict[Engine, tuple[Engine, Node]] = {}
-    for mode in HeuristicMode:
-        for rank, configuration in enumerate(offered(graph, mode), 1):
-            engine = engine_of(configuration, operation)
-            engine, _ = found.setdefault(engine, (engine, configuration))
-            engine.ranks.setdefault(mode.name, rank)
-    return dict(found.values())
+def ranked(graph: Node, operation: str, mode: HeuristicMode) -> dict[Engine, Node]:
+    found: dict[Engine, Node] = {}
+    for rank, configuration in enumerate(offered(graph, mode), 1):
+        engine = engine_of(configuration, operation)
+        engine.ranks[mode.name] = rank
+        found.setdefault(engine, configuration)
+    return found
 
 
 def first_plan(
-    graph: Node, operation: str, forbidden: Collection[str] = (), limit: float = float("inf")
+    graph: Node,
+    operation: str,
+    forbidden: Collection[str] = (),
+    limit: float = float("inf"),
+    modes: Collection[HeuristicMode] = USUAL_MODES,
 ) -> tuple[Engine, Plan]:
     """The best that builds, has no forbidden note, and needs at most `limit` of workspace."""
-    for mode in (HeuristicMode.A, HeuristicMode.FALLBACK):
+    for mode in modes:
         for configuration in offered(graph, mode):
             with unless_not_supported():
                 engine = engine_of(configuration, operation)

@@ -51,7 +51,7 @@ class KnownIssues:
     def stale(self, records: Sequence[Record]) -> dict[str, int]:
         """The entries whose cases all passed, with the number of those cases."""
         counts = {}
-        for entry in self.entries:
+        for entry in (entry for entry in self.entries if not entry.get("some_cases")):
             covered = [
                 record
                 for record in records

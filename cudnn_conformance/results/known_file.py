@@ -30,7 +30,7 @@ LISTS = {
     "status": (r"cudnn_status_\w+", "CUDNN_STATUS_EXECUTION_FAILED"),
     "architecture": (r"sm_\d+", "sm_90"),
 }
-KEYS = (*TEXTS, *RANGES, *LISTS, "max_share_of_bound", "case")
+KEYS = (*TEXTS, *RANGES, *LISTS, "max_share_of_bound", "case", "some_cases")
 NAMED_VALUES = {
     "mode": [mode for kind in CASE_TYPES.values() for mode in kind.modes],
     "dtype": [*PRECISIONS],
@@ -72,7 +72,7 @@ def read_entry(number: int, table: Entry) -> Entry:
         entry = {key: read_value(key, value) for key, value in table.items()}
         if missing := [key for key in TEXTS if key not in entry]:
             raise KnownIssueError(f"it has no '{missing[0]}'")
-        if len(entry) == len(TEXTS):
+        if entry.keys() <= {*TEXTS, "some_cases"}:
             raise KnownIssueError("it has no condition, so it would excuse every failure")
     except KnownIssueError as error:
         raise KnownIssueError(f"issue {number}: {error}") from None
@@ -88,10 +88,13 @@ def read_value(key: str, value: Any) -> Any:
         return choices(key, value, *LISTS[key])
     if key == "max_share_of_bound" and type(value) in (int, float) and 1 < value < 1e300:
         return value
+    if key == "some_cases" and isinstance(value, bool):
+        return value
     if key == "case" and isinstance(value, dict) and value:
         return {name: condition(name, wanted) for name, wanted in lower_keys(value).items()}
     if key in KEYS:
         kind = {"case": "a table of conditions", "max_share_of_bound": "a number above 1"}
+        kind["some_cases"] = "true or false"
         raise KnownIssueError(f"'{key}' must be {kind.get(key, 'text')}")
     raise KnownIssueError(f"{key!r} is not a key{did_you_mean(key, KEYS)}")
 

@@ -21,7 +21,7 @@ class Tally:
         self.library: str | None = None
         self.share_of_bound: dict[str, float] = {}
         self.failures_by_kind: Counter[str] = Counter()
-        self.first_checksums: dict[tuple[str, str, str], int] = {}
+        self.first_checksums: dict[tuple[str, str, str], bytes] = {}
         self.repeatable: bool | None = None
 
     def add(self, judgement: Judgement, worker: Worker, most_alike: int | None = None) -> None:

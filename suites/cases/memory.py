@@ -1,3 +1,7 @@
+from collections.abc import Iterable
+
+from cudnn_conformance.cases import Case
+
 from .tiers import Short
 
 cases = Short(
@@ -19,3 +23,8 @@ cases = Short(
     """,
     smoke=3,
 )
+
+
+def nightly(tier: str) -> Iterable[Case]:
+    """For tests whose failures are faults on the device, which the driver logs as Xid errors."""
+    return cases(tier) if tier == "nightly" else ()

@@ -1,7 +1,7 @@
 """A cuDNN that convolves with the reference, on host memory, for the real direct backend to call.
 
 Every pass has the engines below, and the legacy algorithms numbered 0 and 1. STANDIN_FAULTS maps an
-engine, as in `dgrad:7` or `fwd:algorithm 1`, to its fault.
+engine, as in `dgrad:7`, `fwd:algorithm 1` or `fwd:mode B`, to its fault.
 """
 
 import ctypes
@@ -96,7 +96,9 @@ class Standin(Cudnn):
 
     def cudnnBackendGetAttribute(self, node, attribute, kind, room, count, out):
         values = self.attribute(node, attribute)
-        count.value = len(values)
+        count.value = (
+            min(len(values), room) if attribute is A.ENGINECFG_KNOB_CHOICES else len(values)
+        )
         for index, value in enumerate(values[:room]):
             if isinstance(value, dict):
                 self.objects[out[index]] |= value
@@ -107,9 +109,9 @@ class Standin(Cudnn):
         if attribute is A.ENGINEHEUR_RESULTS:
             (operation,) = node[A.ENGINEHEUR_OPERATION_GRAPH][0][A.OPERATIONGRAPH_OPS]
             name = next(p for word, p in GRAPH_PASSES.items() if word in operation["kind"].name)
-            if FAULTS.get(f"{name}:heuristics"):
-                refuse(Status.INTERNAL_ERROR)
-            offers = OFFERS[node[A.ENGINEHEUR_MODE][0]]
+            mode = HeuristicMode(node[A.ENGINEHEUR_MODE][0])
+            spoil(FAULTS.get(f"{name}:mode {mode.name}"), None, None, None)
+            offers = OFFERS[mode]
             return [
                 {"operation": operation, "pass": name, "engine": e, "tile": t} for e, t in offers
             ]

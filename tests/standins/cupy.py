@@ -11,40 +11,31 @@ ALIGNMENT = 512
 
 
 class Pointer:
-    def __init__(self, ptr):
-        self.ptr = ptr
+    def __init__(self, ptr, owner):
+        self.ptr, self.owner = ptr, owner
 
     def __add__(self, offset):
-        return Pointer(self.ptr + offset)
+        return Pointer(self.ptr + offset, self.owner)
 
     def memset(self, byte, size):
         ctypes.memset(self.ptr, byte, size)
 
+    def copy_from_host(self, address, size):
+        ctypes.memmove(self.ptr, address, size)
 
-class Bytes:
-    def __init__(self, array):
-        self.array, self.size, self.data = array, array.size, Pointer(array.ctypes.data)
-
-    def __getitem__(self, index):
-        return Bytes(self.array[index])
-
-    def get(self):
-        return self.array.copy()
-
-    def set(self, values):
-        self.array[:] = values
+    def copy_to_host(self, address, size):
+        ctypes.memmove(address, self.ptr, size)
 
 
 class OutOfMemoryError(MemoryError):
     pass
 
 
-def empty(size, dtype):
+def alloc(size):
     if size > 2**30:
         raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes")
-    roomy = np.empty(size + ALIGNMENT, dtype)
-    start = -roomy.ctypes.data % ALIGNMENT
-    return Bytes(roomy[start : start + size])
+    roomy = np.empty(size + ALIGNMENT, np.uint8)
+    return Pointer(roomy.ctypes.data + -roomy.ctypes.data % ALIGNMENT, roomy)
 
 
 class Event:
@@ -62,6 +53,7 @@ def get_default_memory_pool():
 
 
 cuda = SimpleNamespace(
+    alloc=alloc,
     Device=Event,
     Event=Event,
     get_elapsed_time=lambda began, ended: ended.time - began.time,

@@ -18,39 +18,44 @@ class Buffer:
         self.name, self.size, self.beside, self.inside = name, size, poison.beside, inside
         self.begin = GUARD_BYTES + offset
         self.end = self.begin + size
-        self.bytes = cupy.empty(self.end + GUARD_BYTES, np.uint8)
-        self.address: int = self.bytes.data.ptr + self.begin
+        self.total = self.end + GUARD_BYTES
+        self.pointer = cupy.cuda.alloc(self.total)
+        self.address: int = self.pointer.ptr + self.begin
         self._as_parameter_ = ctypes.c_void_p(self.address)
         self.image: np.ndarray | None = None  # of all its bytes, with the bands
-        self.bytes.data.memset(self.beside, self.bytes.size)
+        self.pointer.memset(self.beside, self.total)
         if inside != self.beside:
             self.fill(inside)
 
     def fill(self, byte: int) -> None:
-        (self.bytes.data + self.begin).memset(byte, self.size)
+        (self.pointer + self.begin).memset(byte, self.size)
 
     @property
     def sized(self) -> tuple[int, "Buffer"]:
         return self.size, self
 
     def poisoned(self) -> np.ndarray:
-        image = np.full(self.bytes.size, self.beside, np.uint8)
+        image = np.full(self.total, self.beside, np.uint8)
         image[self.begin : self.end] = self.inside
         return image
 
     def keep(self, image: np.ndarray) -> None:
         self.image = image
-        self.bytes.set(image)
+        self.pointer.copy_from_host(image.ctypes.data, self.total)
+
+    def read(self, first: int, last: int) -> np.ndarray:
+        found = np.empty(last - first, np.uint8)
+        (self.pointer + first).copy_to_host(found.ctypes.data, found.size)
+        return found
 
     def offences(self) -> Iterator[str]:
         """Each is undone, so that the next pass or engine is not blamed for it."""
         if self.image is not None:
-            yield from self.changes(self.bytes.get(), self.image, "changed its input")
+            yield from self.changes(self.read(0, self.total), self.image, "changed its input")
             return
-        for first, last in ((0, self.begin), (self.end, self.bytes.size)):
-            band = self.bytes[first:last]
-            if (changed := band.get() != self.beside).any():
-                band.data.memset(self.beside, band.size)
+        for first, last in ((0, self.begin), (self.end, self.total)):
+            if (changed := self.read(first, last) != self.beside).any():
+                (self.pointer + first).memset(self.beside, last - first)
                 yield from self.worded(first + np.flatnonzero(changed), "")
 
     def changes(self, found: np.ndarray, image: np.ndarray, within: str) -> Iterator[str]:

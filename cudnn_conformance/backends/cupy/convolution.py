@@ -6,6 +6,7 @@ from ...cases.base import Tensors
 from ...cases.ops import Conv
 from ...cases.precision import FLOAT32
 from ...libcudnn.engine import Engine
+from ...libcudnn.heuristics import USUAL_MODES
 from ..common import Fetch, Passes
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, overwriting, settings
@@ -53,7 +54,7 @@ class Operands:
         """What a framework would take, and keep."""
         if offer.chosen is None and settings().find:
             _arena, _, addresses = self.prepared(name)
-            offer.chosen, _ = offer.fastest(addresses)
+            offer.chosen, _ = offer.fastest(addresses, USUAL_MODES)
         offer.chosen = offer.chosen or offer.first()
         return offer.chosen
 

@@ -79,7 +79,7 @@ class Tensor(Buffer):
 
     def download(self) -> np.ndarray:
         """From here on it counts as an input."""
-        found, self.image = self.bytes.get(), self.poisoned()
+        found, self.image = self.read(0, self.total), self.poisoned()
         bits, poison = self.elements(found), self.elements(self.image).flat[0]
         self.elements(self.image)[...] = bits
         self.seen = list(self.changes(found, self.image, "wrote between the rows of"))

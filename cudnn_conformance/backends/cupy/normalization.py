@@ -1,6 +1,7 @@
 """cuDNN's batch-norm calls."""
 
 import ctypes
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -46,6 +47,7 @@ class Normalization:
         }
         if mode is BatchNormMode.PER_ACTIVATION:
             # That mode averages over the batch alone, so each position becomes a sample.
+            case = replace(case, layout="nchw")
             for name in ("x", "dy"):
                 inputs[name] = np.moveaxis(inputs[name], 1, -1).reshape(
                     -1, case.c, *[1] * case.rank

@@ -1,7 +1,7 @@
 """What cuDNN offers for one pass of a convolution, and a plan for each offer."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 
@@ -10,6 +10,7 @@ import cupy
 from ...cases.base import Padding
 from ...cases.ops import Conv, ConvTranspose
 from ...libcudnn import graph, heuristics
+from ...libcudnn.constants import HeuristicMode
 from ...libcudnn.engine import Engine
 from ...libcudnn.legacy import LegacyPass, LegacyPlan
 from ...libcudnn.status import CudnnError, Status, unless_not_supported
@@ -51,6 +52,7 @@ class Offer:
             **{r: form_of(case, n, shapes[n], memory).layout for r, n in roles(case).items()},
         )
         self.graph = graph.operation_graph(cudnn(), self.convolution, operation)
+        self.ranked: dict[HeuristicMode, dict[Engine, graph.Node]] = {}
         self.plans: dict[Engine, Plan] = {}
         self.chosen: Engine | None = None
         self.forbidden = {"TENSOR_CORE", "DOWN_CONVERT_INPUTS"} if case.dtype == "fp32" else set()
@@ -59,29 +61,39 @@ class Offer:
         # No framework chooses an engine that rounds its inputs to a smaller type.
         self.never_chosen = self.forbidden | {"DOWN_CONVERT_INPUTS"}
 
-    @cached_property
-    def configurations(self) -> dict[Engine, graph.Node]:
-        return heuristics.every_configuration(self.graph, self.operation)
+    def configurations(self, mode: HeuristicMode) -> dict[Engine, graph.Node]:
+        if mode not in self.ranked:
+            self.ranked[mode] = heuristics.ranked(self.graph, self.operation, mode)
+        return self.ranked[mode]
 
     @cached_property
     def legacy(self) -> LegacyPass:
         return LegacyPass(cudnn(), self.convolution, self.operation, self.case.channels_last)
 
-    def engines(self) -> list[Engine]:
-        algorithms = [] if self.case.uneven_padding else list(self.legacy.algorithms)
-        legacy = [self.legacy.engine(algorithm, math_type(self.case)) for algorithm in algorithms]
-        return [e for e in (*self.configurations, *legacy) if self.forbidden.isdisjoint(e.notes)]
+    def engines(self, mode: HeuristicMode | None) -> list[Engine]:
+        """Those of one heuristic mode, or else the legacy algorithms."""
+        if mode:
+            offered = list(self.configurations(mode))
+        else:
+            algorithms = [] if self.case.uneven_padding else list(self.legacy.algorithms)
+            offered = [self.legacy.engine(one, math_type(self.case)) for one in algorithms]
+        return [engine for engine in offered if self.forbidden.isdisjoint(engine.notes)]
 
     def plan(self, engine: Engine) -> Plan:
-        if engine in self.plans:
-            return self.plans[engine]
-        if isinstance(engine.name, str):
-            self.plans[engine] = LegacyPlan(self.legacy, engine)
-        elif engine in self.configurations:
-            self.plans[engine] = graph.Plan(self.graph, self.configurations[engine])
-        else:
-            raise Unsupported(f"cuDNN does not offer {self.operation} engine {engine.name} here")
+        if engine not in self.plans:
+            self.plans[engine] = self.build(engine)
         return self.plans[engine]
+
+    def build(self, engine: Engine) -> Plan:
+        if mode := heuristics.MODES.get(str(engine.name)):
+            rules = (self.never_chosen, self.limit, [mode])
+            return heuristics.first_plan(self.graph, self.operation, *rules)[1]
+        if isinstance(engine.name, str):
+            return LegacyPlan(self.legacy, engine)
+        for name in engine.ranks or HeuristicMode.__members__:
+            if configuration := self.configurations(HeuristicMode[name]).get(engine):
+                return graph.Plan(self.graph, configuration)
+        raise Unsupported(f"cuDNN does not offer {self.operation} engine {engine.name} here")
 
     def first(self) -> Engine:
         engine, plan = heuristics.first_plan(
@@ -90,14 +102,18 @@ class Offer:
         self.plans[engine] = plan
         return engine
 
-    def fastest(self, addresses: Mapping[str, int]) -> tuple[Engine, dict[Engine, float]]:
-        times = dict(self.timings(addresses))
+    def fastest(
+        self, addresses: Mapping[str, int], modes: Iterable[HeuristicMode]
+    ) -> tuple[Engine, dict[Engine, float]]:
+        times = dict(self.timings(addresses, modes))
         if not times:
             raise CudnnError("cudnnBackendFinalize", Status.NOT_SUPPORTED, "no engine takes this")
         return min(times, key=times.__getitem__), times
 
-    def timings(self, addresses: Mapping[str, int]) -> Iterator[tuple[Engine, float]]:
-        for engine in self.configurations:
+    def timings(
+        self, addresses: Mapping[str, int], modes: Iterable[HeuristicMode]
+    ) -> Iterator[tuple[Engine, float]]:
+        for engine in dict.fromkeys(e for mode in modes for e in self.engines(mode)):
             with unless_not_supported(), suppress(cupy.cuda.memory.OutOfMemoryError):
                 if (
                     self.never_chosen.isdisjoint(engine.notes)

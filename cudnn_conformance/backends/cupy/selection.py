@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from ...cases.fills import Fill, make_inputs
 from ...cases.ops import Conv
+from ...libcudnn.constants import HeuristicMode
 from ...libcudnn.status import unless_not_supported
 from ..common import CACHED_CASES
 from ..direct import USUAL_MEMORY, Choice, Trespass
@@ -27,7 +28,7 @@ def choices_for(operands: Operands, name: str) -> Iterator[Choice]:
     case = operands.case
     offer = offer_for(case, case.operations[name], USUAL_MEMORY)
     arena, _, addresses = operands.prepared(name)
-    first, (fastest, times) = offer.first(), offer.fastest(addresses)
+    first, (fastest, times) = offer.first(), offer.fastest(addresses, HeuristicMode)
     yield Choice("graph", "get", first, times.get(first) or offer.seconds(first, addresses))
     yield Choice("graph", "find", fastest, times[fastest])
     if case.uneven_padding:

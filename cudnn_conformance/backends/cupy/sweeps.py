@@ -8,6 +8,7 @@ import cupy
 
 from ...cases import BNorm, Case, Conv, Pool, Tensors
 from ...libcudnn.engine import Engine
+from ...libcudnn.heuristics import MODES
 from ..common import Passes
 from ..direct import Memory
 from .convolution import Operands
@@ -19,14 +20,15 @@ from .recurrent import rnn, rnn_engines
 KEPT_BYTES = 2**30
 
 
-def engines(case: Case, memory: Memory) -> list[Engine]:
+def engines(case: Case, memory: Memory, source: Engine) -> list[Engine]:
+    """For a convolution, `source` names the pass, and a heuristic mode or the legacy calls."""
     # Some engines want gigabytes of workspace, which the other processes of a run need too.
     if (allocator := cupy.get_default_memory_pool()).total_bytes() > KEPT_BYTES:
         allocator.free_all_blocks()
     match case:
         case Conv():
-            offers = (offer_for(case, operation, memory) for operation in case.operations.values())
-            return [engine for offer in offers for engine in offer.engines()]
+            offer = offer_for(case, source.operation, memory)
+            return offer.engines(MODES.get(str(source.name)))
         case Pool():
             return pool_engines(case)
         case BNorm():
