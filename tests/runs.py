@@ -81,13 +81,15 @@ class Suites:
     def __call__(self, *options, **settings):
         return self.finish(self.start(*options, **settings))
 
-    def command(self, *words, faults=None, standin=True):
+    def command(self, *words, faults=None, standin=True, gpu=False):
         """`cudnn-conformance`, with its output streams apart."""
-        plugin = ["--backend", "standin", "-p", "tests.standins.plugin"] * standin
+        plugin = ["-p", "tests.standins.plugin"] * standin
+        plugin += ["--backend", "standin"] * (standin and "--backend" not in words)
         return subprocess.run(
             [sys.executable, "-m", "cudnn_conformance", *words, *plugin],
             cwd=self.scratch,
-            env=self.environment(faults) | {"PYTHONPATH": str(ROOT), "HOME": str(self.scratch)},
+            env=self.environment(faults, gpu)
+            | {"PYTHONPATH": str(ROOT), "HOME": str(self.scratch)},
             capture_output=True,
             text=True,
         )

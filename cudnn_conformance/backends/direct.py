@@ -32,7 +32,7 @@ USUAL_MEMORY = Memory()
 
 
 class Trespass(Exception):
-    """cuDNN wrote where it must not, or did not write where it must."""
+    """cuDNN changed what it must not, or did not write where it must."""
 
     def __init__(self, offences: list[str], tensors: Tensors) -> None:
         super().__init__("; ".join(offences))

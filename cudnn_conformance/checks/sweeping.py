@@ -90,6 +90,13 @@ class Sweeper:
     def find_causes(self, outcomes: Sequence[Outcome]) -> None:
         """Run the wrong engines again with each kind of poison turned to zeros."""
         wrong = [outcome for outcome in outcomes if has_wrong_values(outcome.judgement)]
+        # One that is wrong only at times would seem to depend on everything.
+        control = self.run([outcome.engine for outcome in wrong])
+        wrong = [
+            o
+            for o, c in zip(wrong, control, strict=True)
+            if not is_better(c.judgement, o.judgement)
+        ]
         for kind in (field.name for field in fields(Poison)):
             again = self.run([outcome.engine for outcome in wrong], **{kind: 0})
             for before, after in zip(wrong, again, strict=True):

@@ -73,6 +73,9 @@ def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: boo
     if execution.fault:
         every_pass = case.passes * len(trials)
         running = every_pass[min(len(execution.passes), len(every_pass) - 1)]
+        judgement.calls[running] = judgement.calls[running] or calls_for(
+            case, execution.fault.calls
+        )
         judge_fault(execution.fault, running, judgement)
     else:
         check_complete(trials, execution)

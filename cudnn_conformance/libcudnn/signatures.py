@@ -17,6 +17,8 @@ SCALING = (POINTER, POINTER)  # alpha and beta
 # These return a status.
 SIGNATURES: dict[str, tuple[type, ...]] = {
     "cudnnCreate": (POINTER,),
+    "cudnnGetStream": (POINTER, POINTER),
+    "cudnnSetStream": (POINTER, POINTER),
     "cudnnSetCallback": (UINT, POINTER, POINTER),
     **{
         f"cudnn{verb}{kind}Descriptor": (POINTER,)

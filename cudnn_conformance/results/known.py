@@ -87,7 +87,7 @@ def concerns(entry: Entry, record: Record) -> bool:
     wanted: dict[str, Sequence[str | None]] = {
         "backend": [record.backend],
         "suite": [record.suite, record.op],
-        "variant": record.variant.split(","),
+        "variant": record.variant.lower().split(","),
     }
     if not all(any(allows(entry, key, v) for v in values) for key, values in wanted.items()):
         return False
@@ -106,6 +106,8 @@ def meets(value: Any, wanted: str) -> bool:
     """A value per axis meets a condition if any axis does."""
     if value is None or isinstance(value, str) or wanted in ("true", "false"):
         return str(value if isinstance(value, str | None) else bool(value)).lower() == wanted
+    if wanted.startswith("%"):
+        return bool(np.any(np.array(value) % int(wanted[1:]) == 0))
     sign, number = match.groups() if (match := re.fullmatch(COMPARISON, wanted)) else ("==", wanted)
     return bool(np.any(OPERATORS[sign](np.array(value), float(number))))
 
@@ -126,6 +128,9 @@ def explains(entry: Entry, record: Record) -> bool:
             allows_verdict(attempt["verdict"])
             and all(has_engine(entry, failed["pass"], failed["engine"]) for failed in engines)
             and all(allows(entry, "pass", name) for name in attempt["passes"])
+            and any(
+                text in (attempt["reason"] or "").lower() for text in entry.get("message", [""])
+            )
             and (attempt["status"] or "").lower().startswith(tuple(entry.get("status", [""])))
         )
 

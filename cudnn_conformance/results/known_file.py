@@ -28,6 +28,7 @@ LISTS = {
     "pass": ("fwd|bwd|dgrad|wgrad", "dgrad"),
     "verdict": ("|".join(set(Verdict) - set(SOUND)), "mismatch"),
     "status": (r"cudnn_status_\w+", "CUDNN_STATUS_EXECUTION_FAILED"),
+    "message": (r"\S.*", "misaligned address"),
     "architecture": (r"sm_\d+", "sm_90"),
 }
 KEYS = (*TEXTS, *RANGES, *LISTS, "max_share_of_bound", "case", "some_cases")
@@ -122,7 +123,7 @@ def condition(name: str, wanted: Any) -> list[str]:
         raise KnownIssueError(f"a case has no {name!r}{did_you_mean(name, CONDITIONS)}")
     if name in NAMED_VALUES:
         return choices(name, wanted, "|".join(NAMED_VALUES[name]), NAMED_VALUES[name][0])
-    return choices(name, wanted, rf"true|false|\d+\.?\d*(e-\d+)?|{COMPARISON}", ">=5")
+    return choices(name, wanted, rf"true|false|%[1-9]\d*|\d+\.?\d*(e-\d+)?|{COMPARISON}", ">=5")
 
 
 def did_you_mean(word: str, known: Any) -> str:

@@ -119,6 +119,7 @@ class Fault:
     stderr: str = ""
     out_of_memory: bool = False
     free_gpu_bytes: int | None = None
+    calls: list[Call] = field(default_factory=list)  # heard in the pass that it ended
 
 
 @dataclass(frozen=True)

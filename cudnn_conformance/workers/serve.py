@@ -110,7 +110,8 @@ class Server:
                     yield self.runs_a_tiny_case()
         except Exception as error:
             complaints = self.witness.take_complaints() if self.witness else []
-            yield fault_of(error, complaints, isinstance(request, Job) and request.may_refuse)
+            fault = fault_of(error, complaints, isinstance(request, Job) and request.may_refuse)
+            yield replace(fault, calls=self.heard()) if isinstance(fault, Fault) else fault
 
     def listen(self, to_calls: bool) -> None:
         if self.witness:
@@ -123,10 +124,12 @@ class Server:
         memory = [job.memory] if job.memory else []
         for index, inputs in enumerate(job.fills):
             passes = getattr(self.backend, job.case.op)(job.case, inputs, *memory)
-            self.listen(to_calls=index == len(job.fills) - 1)
+            is_last = index == len(job.fills) - 1
+            # In unusual memory the first call may be the last, and it must name its engine.
+            self.listen(to_calls=is_last or bool(memory))
             for name in job.case.passes:
                 result = fetched(index, name, next(passes))
-                yield replace(result, calls=self.heard())
+                yield replace(result, calls=self.heard() * is_last)
 
     def run_sweep(self, sweep: Sweep) -> Iterator[Staged | list[PassResult] | Declined]:
         stages = [self.backend.stage(sweep.case, *fill) for fill in sweep.fills]

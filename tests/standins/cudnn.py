@@ -21,7 +21,6 @@ from cudnn_conformance.libcudnn.signatures import SIGNATURES
 from cudnn_conformance.libcudnn.status import CudnnError, Status
 from reference.conv import conv
 from tests.standins.backend import FAULTS, LOGGED_CALL, first_time, library
-from tests.standins.cupy import Event
 
 # Number: numerical notes, bytes of workspace, milliseconds.
 ENGINES = {
@@ -42,6 +41,7 @@ ALGORITHMS = {0: (0, 8), 1: (512, 2)}  # bytes of workspace, milliseconds
 PASSES = {"Forward": "fwd", "BackwardData": "dgrad", "BackwardFilter": "wgrad"}
 ROLES = {"fwd": "xwy", "dgrad": "wyx", "wgrad": "xyw"}
 GRAPH_PASSES = {"FORWARD": "fwd", "BACKWARD_DATA": "dgrad", "BACKWARD_FILTER": "wgrad"}
+launches = itertools.count()
 FLOATS = {
     DATA_TYPES[kind.name]: kind
     for kind in (precision.FLOAT64, precision.FLOAT32, precision.FLOAT16, precision.BFLOAT16)
@@ -53,7 +53,7 @@ def refuse(status=Status.NOT_SUPPORTED):
 
 
 class Standin(Cudnn):
-    handle, version = 1, "9.19.0"
+    handle, version, stream, milliseconds = 1, "9.19.0", None, 0
 
     def __init__(self):
         self.library, self.objects, self.numbers = self, {}, itertools.count(1)
@@ -82,12 +82,25 @@ class Standin(Cudnn):
             return self.objects[argument._as_parameter_.value]
         return getattr(argument, "_obj", argument)
 
+    def cudnnGetStream(self, handle, stream):
+        stream.value = self.stream
+
+    def cudnnSetStream(self, handle, stream):
+        self.stream = stream
+
+    def cudnnPoolingForward(self, *_):
+        self.stream = 99 if FAULTS.get("pooling") == "keeps a stream" else None
+        refuse()
+
+    def cudnnSetPoolingNdDescriptor(self, *_):
+        pass
+
     def cudnnBackendSetAttribute(self, node, attribute, kind, count, values):
         is_node = kind.name == "BACKEND_DESCRIPTOR"
         node[attribute] = [self.objects[value] if is_node else value for value in values]
 
     def cudnnBackendFinalize(self, node):
-        if node["kind"] is DescriptorType.EXECUTION_PLAN_DESCRIPTOR:
+        if node["kind"] == DescriptorType.EXECUTION_PLAN_DESCRIPTOR:
             node |= node[A.EXECUTION_PLAN_ENGINE_CONFIG][0] | {"kind": node["kind"]}
             fault = FAULTS.get(f"{node['pass']}:{node['engine']}")
             if fault == "decline":
@@ -97,7 +110,7 @@ class Standin(Cudnn):
     def cudnnBackendGetAttribute(self, node, attribute, kind, room, count, out):
         values = self.attribute(node, attribute)
         count.value = (
-            min(len(values), room) if attribute is A.ENGINECFG_KNOB_CHOICES else len(values)
+            min(len(values), room) if attribute == A.ENGINECFG_KNOB_CHOICES else len(values)
         )
         for index, value in enumerate(values[:room]):
             if isinstance(value, dict):
@@ -106,7 +119,7 @@ class Standin(Cudnn):
                 out[index] = value
 
     def attribute(self, node, attribute):
-        if attribute is A.ENGINEHEUR_RESULTS:
+        if attribute == A.ENGINEHEUR_RESULTS:
             (operation,) = node[A.ENGINEHEUR_OPERATION_GRAPH][0][A.OPERATIONGRAPH_OPS]
             name = next(p for word, p in GRAPH_PASSES.items() if word in operation["kind"].name)
             mode = HeuristicMode(node[A.ENGINEHEUR_MODE][0])
@@ -153,7 +166,7 @@ class Standin(Cudnn):
             "dilation": shape[A.CONVOLUTION_DILATIONS],
         }
         workspace = (pack[A.VARIANT_PACK_WORKSPACE][0], plan["workspace"])
-        Event.now += ENGINES[plan["engine"]][2]
+        self.milliseconds += ENGINES[plan["engine"]][2]
         convolve(plan["pass"], plan["engine"], tensors, geometry, workspace)
 
     def cudnnSetTensorNdDescriptor(self, tensor, data_type, rank, dimensions, strides):
@@ -201,7 +214,7 @@ class Standin(Cudnn):
             refuse()
         given = zip(ROLES[name], (a, b, result), (at_a, at_b, at_result), strict=True)
         tensors = {role: Tensor(tensor["layout"], address) for role, tensor, address in given}
-        Event.now += milliseconds
+        self.milliseconds += milliseconds
         convolve(name, f"algorithm {algorithm:d}", tensors, shape["geometry"], (workspace, needed))
 
 
@@ -255,7 +268,7 @@ def spoil(fault, answer, operand, workspace):
         case "spreads nan":
             answer = answer + 0 * answer.sum()
         case "jitter":
-            answer = answer * (1 + 2**-22 * (Event.now // 2 % 2) * (answer % 1).any())
+            answer = answer * (1 + 2**-22 * (next(launches) // 2 % 2) * (answer % 1).any())
         case "raise":
             refuse(Status.EXECUTION_FAILED)
         case "abort":

@@ -1,5 +1,6 @@
 """This process's cuDNN, and the conventions of its calls."""
 
+from ctypes import c_void_p
 from functools import cache
 from typing import Any, TypeVar
 
@@ -9,7 +10,9 @@ from ...cases.base import Case
 from ...libcudnn import discovery
 from ...libcudnn.binding import Cudnn, one_and_zero
 from ...libcudnn.constants import MathType
+from ...libcudnn.status import CudnnError
 from ..common import Settings
+from ..direct import Trespass
 
 T = TypeVar("T")
 
@@ -34,7 +37,16 @@ def cudnn() -> Cudnn:
 
 def call(function: str, *arguments: Any) -> None:
     """Call a function that takes the handle first."""
-    cudnn().call(function, cudnn().handle, *arguments)
+    try:
+        cudnn().call(function, cudnn().handle, *arguments)
+    except CudnnError as error:
+        if error.not_supported and cudnn().output(c_void_p, "cudnnGetStream", cudnn().handle):
+            # Left like that, every later call would race with the copies of its results.
+            cupy.cuda.Device().synchronize()
+            call("cudnnSetStream", None)
+            offence = f"cuDNN refused {function}, and left the handle on a stream of its own"
+            raise Trespass([offence], {}) from error
+        raise
 
 
 def two_or_more(axes: tuple[T, ...], neutral: T) -> tuple[T, ...]:

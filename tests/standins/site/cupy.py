@@ -1,4 +1,4 @@
-"""As much of CuPy as the backend uses, on host memory."""
+"""As much of CuPy as the backend uses, on host memory. It brings the stand-in for cuDNN along."""
 
 import ctypes
 import sys
@@ -6,8 +6,15 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from cudnn_conformance.libcudnn import discovery
+from tests.standins.cudnn import Standin
+
 __version__ = "0.0"
 ALIGNMENT = 512
+
+library = Standin()
+discovery.load = discovery.loaded = lambda: library
+discovery.path_of = lambda cudnn: "/pretend/libcudnn.so.9"
 
 
 class Pointer:
@@ -39,10 +46,8 @@ def alloc(size):
 
 
 class Event:
-    now = 0.0  # the device's clock in milliseconds, which the stand-in for cuDNN advances
-
     def record(self):
-        self.time = Event.now
+        self.time = library.milliseconds
 
     def synchronize(self):
         pass

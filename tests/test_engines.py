@@ -1,0 +1,284 @@
+"""Sweeps, guard bands and selection: the real direct backend, on a stand-in for cuDNN."""
+
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.runs import ROOT
+
+CONV = "conv-n2-c4-k6-in7x6-kernel3x3-pad1x1-fp16-nhwc"
+TRANSPOSED = "convtranspose-n2-c4-k6-in7-kernel3-stride2-fp32-nchw"
+DIRECT = ("-p", "tests.standins.direct", "--backend", "cupy")
+ALGORITHM_1 = "CONVOLUTION_BWD_DATA_ALGO_1"
+
+
+@pytest.fixture
+def direct(suites):
+    def run(*options, cases=(CONV,), faults=None):
+        return suites(*DIRECT, *options, cases=cases, faults=faults, gpu=True)
+
+    return run
+
+
+def swept(run):
+    (record,) = (record for record in run.records if record["engines"] is not None)
+    return record
+
+
+def failures(record):
+    return {f"{engine['pass']}:{engine['engine']}": engine for engine in record["failed_engines"]}
+
+
+def identities(tests):
+    return sorted([test[key] for key in ("suite", "case", "backend", "variant")] for test in tests)
+
+
+def test_a_sweep_adds_one_record_with_every_configuration(direct):
+    faults = {"wgrad:70": "decline", "fwd:9": "greedy"}
+    run = direct("--engines", "all", cases=[CONV, TRANSPOSED], faults=faults)
+    assert run.code == 0, run.output
+    assert [(r["case"], r["variant"], r["verdict"], r["cudnn"]) for r in run.records] == [
+        (case, variant, "pass", True)
+        for case in (CONV, TRANSPOSED)
+        for variant in ("", "all-engines")
+    ]
+    assert identities(run.description["planned"]) == identities(run.records)
+    half, fp32 = (record["engines"] for record in run.records[1::2])
+    algorithms = {"CONVOLUTION_BWD_DATA_ALGO_0": 1, ALGORITHM_1: 1}
+    assert half["dgrad"] == {
+        "ran": {"5": 1, "7": 2, "9": 1, "0": 1, "70": 1, **algorithms},
+        "compiled": 1,
+        "declined": 4,
+        "out_of_memory": 0,
+    }
+    assert "70" not in half["wgrad"]["ran"]
+    assert half["fwd"]["out_of_memory"] == 1
+    assert "9" not in fp32["dgrad"]["ran"]  # fp32 forbids tensor cores
+    assert "conv dgrad         -  6 (7)     -  7 (8)     -" in run.output
+
+
+def test_precompiled_leaves_the_compiled_engines_out(direct):
+    run = direct("--engines", "precompiled", faults={"fwd:70": "wrong"})
+    assert (run.code, swept(run)["variant"]) == (0, "precompiled-engines")
+
+
+def test_a_wrong_engine_is_named_and_its_rerun_command_works(direct):
+    faults = {"dgrad:7": "wrong"}
+    run = direct("--engines", "all", cases=[TRANSPOSED], faults=faults)
+    record = swept(run)
+    assert (run.code, record["verdict"], run.records[0]["verdict"]) == (1, "mismatch", "pass")
+    keys = ("pass", "engine", "knobs", "notes", "ranks", "passes", "depends_on")
+    assert [[engine[key] for key in keys] for engine in record["failed_engines"]] == [
+        ["dgrad", 7, {"TILE_SIZE": 1}, [], {"A": 2}, ["fwd"], []],
+        ["dgrad", 7, {"TILE_SIZE": 2}, [], {"A": 3, "B": 1}, ["fwd"], []],
+    ]
+
+    (command,) = (line for line in run.output.splitlines() if line.startswith("    pytest suites"))
+    again = direct(*shlex.split(command)[2:], cases=(), faults=faults | {"fwd:7": "wrong"})
+    (pinned,) = again.records
+    assert (pinned["variant"], list(failures(pinned))) == ("dgrad:7", ["dgrad:7"])
+    assert {name: counts["ran"] for name, counts in pinned["engines"].items()} == {
+        "dgrad": {"7": 2}
+    }
+
+
+def test_engines_that_break_the_worker_are_named_and_the_rest_still_run(direct):
+    faults = {"fwd:mode B": "abort", "fwd:9": "abort", "dgrad:0": "hang", "dgrad:70": "raise"}
+    faults["wgrad:algorithm 1"] = "wrong"
+    record = swept(direct("--engines", "all", "--case-timeout", "2", faults=faults))
+    assert {pin: engine["verdict"] for pin, engine in failures(record).items()} == {
+        "fwd:HEUR_MODE_B": "crash",
+        "fwd:9": "crash",
+        "dgrad:0": "timeout",
+        "dgrad:70": "error",
+        "wgrad:CONVOLUTION_BWD_FILTER_ALGO_1": "mismatch",
+    }
+    assert record["verdict"] == "timeout"
+    assert failures(record)["fwd:9"]["signal"] == "SIGABRT"
+    assert failures(record)["dgrad:70"]["status"] == "CUDNN_STATUS_EXECUTION_FAILED"
+    assert [sum(counts["ran"].values()) for counts in record["engines"].values()] == [9, 8, 8]
+
+
+def test_an_engine_that_fails_once_is_intermittent_beside_one_that_always_does(direct):
+    faults = {"fwd:0": ["first time", "wrong"], "wgrad:0": "wrong"}
+    run = direct("--engines", "all", faults=faults)
+    assert "intermittent mismatch in cupy, fwd engine 0" in run.output
+    assert "1 test: mismatch in cupy, wgrad engine 0" in run.output
+    assert failures(swept(run))["fwd:0"]["depends_on"] == []
+
+
+def test_every_misuse_of_memory_is_told_apart(direct):
+    expected = {
+        "fwd:0": ("writes after", "wrote 2 bytes after y, up to 4 bytes away", []),
+        "fwd:9": ("writes before", "wrote 2 bytes before y, up to 2 bytes away", []),
+        "fwd:70": ("overruns workspace", "wrote 8 bytes after the workspace", []),
+        "dgrad:0": ("changes input", "changed its input w, in 1 bytes", []),
+        "dgrad:9": ("leaves a row", "left poison in 6 elements of dx", ["outputs"]),
+        "wgrad:0": ("reads beside", "depends on what lies beside an input", ["beside"]),
+        "wgrad:70": ("reads workspace", "depends on what lay in the workspace", ["workspace"]),
+    }
+    faults = {pin: fault for pin, (fault, _, _) in expected.items()}
+    failed = failures(swept(direct("--engines", "all", faults=faults)))
+    assert failed.keys() == expected.keys()
+    for pin, (_, words, causes) in expected.items():
+        assert words in failed[pin]["reason"]
+        assert (failed[pin]["verdict"], failed[pin]["depends_on"]) == ("mismatch", causes)
+
+
+def test_a_plain_run_has_guard_bands_too(direct):
+    (record,) = direct(faults={"wgrad:5": "writes after"}).records
+    assert record["verdict"] == "mismatch"
+    assert record["reason"].startswith("cuDNN wrote 2 bytes after dw")
+
+
+def test_a_refusal_that_moves_the_handle_is_reported_and_undone(direct):
+    pool = "pool-max-n1-c1-in4-kernel2-fp32-nchw"
+    assert direct(cases=[pool]).verdicts == {pool: "unsupported"}
+    (record,) = direct(cases=[pool], faults={"pooling": "keeps a stream"}).records
+    assert "left the handle on a stream of its own" in record["reason"]
+
+
+def test_the_memory_suite_finds_what_only_its_arrangements_show(direct):
+    faults = {
+        "fwd:5": ["when", "x.address % 16", "raise"],
+        "dgrad:5": ["when", "x.address % 32 == 16", "wrong"],
+        "wgrad:5": ["when", "x.layout.strides[-1] > x.layout.dimensions[1]", "wrong"],
+        "wgrad:7": "wrong",  # the first that fits some workspace
+        "wgrad:9": "writes after",  # the first that needs none
+    }
+    run = direct("--suite", "memory", faults=faults)
+    assert {r["variant"]: (r["verdict"], r["history"][0]["passes"]) for r in run.records} == {
+        "element-aligned": ("error", ["fwd"]),
+        "16-byte-aligned": ("mismatch", ["dgrad"]),
+        "padded-strides": ("mismatch", ["wgrad"]),
+        "some-workspace": ("mismatch", ["wgrad"]),
+        "no-workspace": ("mismatch", ["wgrad"]),
+        "unlimited-workspace": ("pass", []),
+        "non-finite,all-engines": ("pass", []),
+    }
+    assert identities(run.description["planned"]) == identities(run.records)
+    assert all(record["failed_engines"] for record in run.records if record["failures"])
+    assert "--suite memory -k padded-strides" in run.output
+
+
+def test_a_write_between_the_rows_shows(direct):
+    options = ("--suite", "memory", "-k", "padded", "--engine", "dgrad:0")
+    nchw = CONV.replace("nhwc", "nchw")
+    (record,) = direct(*options, cases=[nchw], faults={"dgrad:0": "writes in a gap"}).records
+    assert "wrote between the rows of dx, in 2 bytes" in record["reason"]
+
+
+def test_only_engines_that_promise_it_must_propagate_nan(direct):
+    faults = {"fwd:0": "drops nan", "dgrad:0": "spreads nan", "wgrad:7": "drops nan"}
+    run = direct("--suite", "memory", "-k", "non-finite", cases=[CONV, TRANSPOSED], faults=faults)
+    assert [list(failures(record)) for record in run.records] == [
+        ["fwd:0", "dgrad:0"],
+        ["dgrad:0", "fwd:0"],
+    ]
+
+
+def test_determinism_is_asked_of_each_engine(direct):
+    fp32 = CONV.replace("fp16", "fp32")
+    faults = {"dgrad:7": "jitter"}
+    assert direct("--engine", "dgrad:7", cases=[fp32], faults=faults).code == 0
+    (record,) = direct(
+        "--engine", "dgrad:7", "--deterministic", cases=[fp32], faults=faults
+    ).records
+    assert "is not the same, bit for bit" in record["reason"]
+
+
+def test_find_takes_the_fastest_engine_and_get_the_first(direct):
+    faults = {"wgrad:7": "wrong"}
+    assert direct(faults=faults).code == 0
+    run = direct("--select", "find", faults=faults)
+    assert [(r["variant"], r["verdict"]) for r in run.records] == [("find", "mismatch")]
+    assert "--select find" in run.output
+
+
+def test_selection_reports_the_regret(direct):
+    run = direct("--suite", "selection")
+    (record,) = run.records
+    assert (record["suite"], record["verdict"], record["cudnn"]) == ("selection", "pass", True)
+    graph, legacy = record["selection"]["dgrad"].values()
+    assert (graph["get"]["engine"], graph["find"]["engine"], graph["regret"]) == (5, 7, 1.5)
+    assert (legacy["find"]["engine"], legacy["regret"]) == (ALGORITHM_1, 4)
+    assert f"{CONV}   1.50   1.50   1.50    4.00   4.00   4.00" in run.output
+
+
+@pytest.mark.parametrize(
+    ("faults", "words"),
+    [
+        ({"dgrad:find": "understate"}, "It was chosen by legacy find."),
+        ({"dgrad:find": "exceed"}, f"FindEx chose {ALGORITHM_1}, which needs"),
+        ({"dgrad:find": "overrun"}, "wrote 4 bytes after FindEx's workspace"),
+        ({"dgrad:7": ["when", "x.layout.dimensions[0] == 1", "wrong"]}, "for the next shape"),
+    ],
+)
+def test_a_choice_must_be_right_and_fit_its_workspace(direct, faults, words):
+    run = direct("--suite", "selection", faults=faults)
+    assert run.code == 1
+    assert words in run.output
+
+
+def test_each_failed_engine_needs_its_own_known_issue(direct, tmp_path):
+    entry = '[[issue]]\nid = "{0}"\nreason = "Reported."\nengine = "{0}"\n'
+    (one := tmp_path / "one.toml").write_text(entry.format("fwd:0"))
+    (other := tmp_path / "other.toml").write_text(entry.format("wgrad:70"))
+    faults = {"fwd:0": "wrong", "wgrad:70": "wrong"}
+
+    run = direct("--engines", "all", "--known-issues", one, faults=faults)
+    assert (run.code, swept(run)["known"]) == (1, None)
+    assert [engine["known"] for engine in swept(run)["failed_engines"]] == ["fwd:0", None]
+    assert "mismatch in cupy, fwd engine 0" not in run.output
+    run = direct("--engines", "all", "--known-issues", one, "--known-issues", other, faults=faults)
+    assert (run.code, swept(run)["known"]) == (0, "fwd:0")
+
+
+def test_shrink_keeps_the_engine_pinned(suites):
+    faults = {"dgrad:7": ["when", "x.layout.dimensions[1] > 2", "wrong"], "dgrad:0": "wrong"}
+    for options in (["--engine", "DGRAD:7"], ["--engines", "all"]):
+        result = suites.command("shrink", CONV, *DIRECT, *options, faults=faults, gpu=True)
+        assert result.stdout.splitlines() == ["conv-n1-c3-k1-in1-kernel1-fp16-nhwc"], result.stderr
+    assert "Going on with --engine dgrad:7" in result.stderr
+
+
+RUN_ON_STANDINS = """
+import runpy, sys
+sys.path.insert(0, "tests/standins/site")
+import cupy
+from tests.standins import cudnn
+script = runpy.run_path(sys.argv[1])
+script["main"].__globals__["load"] = lambda: cupy.library
+cudnn.CudnnError = script["CudnnError"]
+sys.exit(script["main"](script["REPRO"]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [
+        (["--engine", "dgrad:0"], ["when", "True", "reads beside"]),
+        (["--engine", "dgrad:0", "--suite", "memory", "-k", "non-finite"], "drops nan"),
+        (
+            ["--engine", "dgrad:0", "--suite", "memory", "-k", "element"],
+            ["when", "x.address % 4", "wrong"],
+        ),
+    ],
+    ids=["pinned", "non-finite", "aligned"],
+)
+def test_a_repro_script_keeps_the_engine_and_the_memory(suites, tmp_path, options, fault):
+    faults = {"dgrad:0": fault}
+    written = suites.command("repro", CONV, *DIRECT, *options, faults=faults, gpu=True)
+    (script := tmp_path / "bug.py").write_text(written.stdout)
+    for planted, code in ((faults, 1), ({"dgrad:5": "wrong", "fwd:0": "wrong"}, 0)):
+        result = subprocess.run(
+            [sys.executable, "-c", RUN_ON_STANDINS, script],
+            cwd=ROOT,
+            env=suites.environment(planted),
+            capture_output=True,
+            text=True,
+        )
+        assert result.returncode == code, written.stderr + result.stdout + result.stderr
+        assert ("PASSED", "FAILED")[code] in result.stdout
