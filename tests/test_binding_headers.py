@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from cudnn_conformance.libcudnn import constants, status
+from cudnn_conformance.libcudnn.legacy import Advice
 from cudnn_conformance.libcudnn.signatures import QUERIES, SIGNATURES
 
 ENUMS = [
@@ -31,6 +32,7 @@ SCALARS = {
     "size_t": ctypes.c_size_t,
     "float": ctypes.c_float,
     "double": ctypes.c_double,
+    "cudaStream_t": ctypes.c_void_p,
 }
 # Releases add detailed statuses; from this one on, the headers have all that the binding names.
 MINOR_WITH_EVERY_STATUS = 19
@@ -119,6 +121,19 @@ def test_enum_has_the_values_of_the_headers(headers, enum):
 @pytest.mark.parametrize("function", FUNCTIONS)
 def test_function_has_the_signature_of_the_headers(headers, function):
     assert FUNCTIONS[function] == headers.signature(function)
+
+
+@pytest.mark.parametrize("direction", ["Fwd", "BwdData", "BwdFilter"])
+def test_advice_has_the_fields_of_the_headers(headers, direction):
+    body = re.search(
+        rf"struct cudnnConvolution{direction}AlgoPerfStruct \{{(.*?)\}}", headers.code, re.DOTALL
+    )
+    fields = re.findall(r"(\w+) (\w+)(?:\[(\d+)\])?;", body[1])
+    types = headers.types
+    theirs = [
+        (name, types[kind] * int(size) if size else types[kind]) for kind, name, size in fields
+    ]
+    assert list(Advice._fields_) == theirs
 
 
 def test_library_exports_every_function(wheel):

@@ -13,15 +13,22 @@ import numpy as np
 from jax import Array, lax
 
 from ...cases.base import Case, SpatialCase, Tensors
+from ...cases.ops import Conv
 from ..common import CACHED_CASES, CpuOnlyBuild, Passes, Settings, from_layout, to_layout
 
 Named = dict[str, Array]
 Forward = Callable[..., Named]
 
 GPU_OPTIONS = {
+    "xla_gpu_autotune_level": 0,
     "xla_gpu_enable_command_buffer": "",  # a replayed CUDA graph is silent in cuDNN's log
 }
-FULL_AUTOTUNING = 4  # XLA's default. At 0 it takes the first engine that cuDNN's heuristics offer.
+# Without autotuning XLA always takes engine 0, and asks no heuristic. With it, it times the engines
+# unless it must be deterministic, when it takes the first such engine that the heuristics offer.
+CONVOLUTIONS: dict[str, dict[str, Any]] = {
+    "get": {"xla_gpu_autotune_level": 1, "xla_gpu_exclude_nondeterministic_ops": True},
+    "find": {"xla_gpu_autotune_level": 4},
+}
 # A program runs twice, on small tensors, so its time is that of compiling it.
 QUICK_COMPILATION: dict[str, dict[str, Any]] = {
     "gpu": {"xla_backend_optimization_level": 0, "xla_gpu_enable_triton_gemm": False},
@@ -36,6 +43,7 @@ LARGE_TENSOR = 2**16  # from here on, unoptimised loops cost a CPU more than opt
 
 
 compiler_options: dict[str, Any] = {}
+convolution_options: dict[str, Any] = {}
 
 
 def start(settings: Settings) -> str:
@@ -48,7 +56,7 @@ def start(settings: Settings) -> str:
     jax.devices()
     if use_gpu:
         compiler_options.update(GPU_OPTIONS, xla_gpu_deterministic_ops=settings.deterministic)
-        compiler_options["xla_gpu_autotune_level"] = FULL_AUTOTUNING if settings.find else 0
+        convolution_options.update(CONVOLUTIONS["find" if settings.find else "get"])
     for name, value in QUICK_COMPILATION[settings.device].items():
         with suppress(jax.errors.JaxRuntimeError):  # XLA's options come and go
             jax.jit(lambda: 0).lower().compile({name: value})
@@ -87,7 +95,7 @@ def programs(
     """One program compiles sooner, but only a program per pass can be told apart in cuDNN's log."""
     groups = [(name,) for name in case.passes] if apart else [case.passes]
     lowered = [jax.jit(partial(compute, case, forward, g)).lower(dict(shapes)) for g in groups]
-    options = dict(compiler_options)
+    options = compiler_options | (convolution_options if isinstance(case, Conv) else {})
     if not on_gpu() and max(shape.size for _, shape in shapes) > LARGE_TENSOR:
         options.pop("xla_backend_optimization_level", None)
     with ThreadPoolExecutor() as threads:
