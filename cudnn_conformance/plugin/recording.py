@@ -151,7 +151,7 @@ class Recorder:
         commands = [rerun_command(record, self.options) for record in finding.records]
         if issue := finding.first.known:
             title = (
-                f"{summary.tests(len(commands))} in {finding.first.backend}: known issue {issue}"
+                f"{summary.tests(finding.tests)} in {finding.first.backend}: known issue {issue}"
             )
             return [title, self.session.runner.known.reason(issue), min(commands, key=len)]
         return [*summary.account(finding, self.records), *commands]

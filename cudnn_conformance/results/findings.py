@@ -44,6 +44,11 @@ class Finding:
         return self.records[0]
 
     @property
+    def tests(self) -> int:
+        """Several engines of one sweep can share a cause."""
+        return len({(record.suite, record.case, record.variant) for record in self.records})
+
+    @property
     def rate(self) -> str:
         return rate(sum(r.failures for r in self.records), sum(r.attempts for r in self.records))
 

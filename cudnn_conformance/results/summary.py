@@ -91,7 +91,7 @@ def account(finding: Finding, records: Sequence[Record]) -> list[str]:
     """A finding's headline, and then its details."""
     first = finding.first
     return [
-        f"{tests(len(finding.records))}: {headline(first)}",
+        f"{tests(finding.tests)}: {headline(first)}",
         (first.reason or "").splitlines()[0],
         finding.rate + ".",
         *clues(first),
