@@ -12,6 +12,7 @@ from .dispatch.command import explain
 from .doctor.command import doctor
 from .errata import errata
 from .launch import pytest_command, pytest_environment
+from .run_commands import accept, gate, merge, nightly, report
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -47,6 +48,11 @@ def repro(context: typer.Context, case: CaseId, backend: BackendName) -> None:
 app.command()(doctor)
 app.command()(explain)
 app.command()(errata)
+app.command()(gate)
+app.command()(merge)
+app.command()(report)
+app.command(context_settings=takes_pytest_options)(nightly)
+app.command()(accept)
 
 
 def become_task(task: str, case: str, backend: str, options: list[str]) -> None:

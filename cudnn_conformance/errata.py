@@ -10,9 +10,9 @@ import typer
 
 from .cases import CaseError, Conv, parse_case
 from .checks.scope import ScopeError, pin_of, read_pin
-from .dispatch.command import printable
-from .results.folder import FolderError, read_run
+from .results.folder import FolderError, read_description, read_records
 from .results.summary import tests
+from .terminal import printable, refuse
 
 OPERATIONS = {"fwd": "ConvFwd", "dgrad": "ConvBwdData", "wgrad": "ConvBwdFilter"}
 EVERY_VERSION = (0, -1)  # these are compared with the cuDNN of the framework's build, not the run's
@@ -29,15 +29,13 @@ def errata(
     """Print a cuDNN errata file that blocks the engines found wrong in a run."""
     try:
         kept = {read_pin(text) for text in keep or []}
-        description, records = read_run(run)
+        description, records = read_description(run), read_records(run)
         wrong = {pin: cases for pin, cases in wrong_engines(records).items() if pin not in kept}
         notices = list(remarks(wrong, description))
     except (FolderError, ScopeError) as error:
-        typer.echo(printable(str(error)), err=True)
-        raise typer.Exit(2) from None
+        refuse(error)
     except (AttributeError, CaseError, LookupError, TypeError):  # JSON of any other shape
-        typer.echo(printable(f"{run}: its records are damaged"), err=True)
-        raise typer.Exit(2) from None
+        refuse(f"{run}: its records are damaged")
 
     rules = [rule("pytorch", pin, versions) for pin, versions in PYTORCH_RULES.items()]
     for pin in filter(can_be_blocked, wrong):

@@ -20,6 +20,7 @@ def pytest_command(arguments: Sequence[str]) -> list[str]:
     return [
         *(sys.executable, "-P", "-m", "pytest", *([] if names_a_suite else [str(suites)])),
         *("-c", str(ROOT / "pytest.ini"), "--rootdir", str(ROOT), "--confcutdir", str(ROOT)),
+        *(("-p", "pytest_benchmark.plugin") if "--speed" in arguments else ()),
         *("-p", "xdist", "-o", "cache_dir=~/.cache/cudnn-conformance", *arguments),
     ]
 

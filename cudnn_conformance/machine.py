@@ -1,9 +1,9 @@
-"""The GPU that the workers will use, as the driver describes it."""
+"""The GPUs that the workers can use, as the driver describes them."""
 
 import ctypes
 import socket
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,31 +50,44 @@ class Gpu:
 
 
 def visible_gpu() -> Gpu:
+    return visible_gpus()[0]
+
+
+def visible_gpus() -> list[Gpu]:
     try:
         pynvml.nvmlInit()
-        card_uuid = first_cuda_device()
-        card = pynvml.nvmlDeviceGetHandleByUUID(card_uuid)
-        return Gpu(
-            model=pynvml.nvmlDeviceGetName(card),
-            host=socket.gethostname(),
-            index=pynvml.nvmlDeviceGetIndex(card),
-            uuid=card_uuid,
-            capability=".".join(map(str, pynvml.nvmlDeviceGetCudaComputeCapability(card))),
-            memory_bytes=pynvml.nvmlDeviceGetMemoryInfo(card).total,
-            driver=pynvml.nvmlSystemGetDriverVersion(),
-        )
+        return list(map(described, cuda_devices()))
     except (pynvml.NVMLError_LibraryNotFound, OSError):
         raise NoGpu("no NVIDIA driver is installed") from None
     except pynvml.NVMLError as error:
         raise NoGpu(f"the NVIDIA driver says: {error}") from None
 
 
-def first_cuda_device() -> str:
-    """Only CUDA knows what CUDA_VISIBLE_DEVICES leaves first. Asking it creates no context."""
-    cuda = ctypes.CDLL("libcuda.so.1")
-    raw = ctypes.create_string_buffer(16)
-    if code := cuda.cuInit(0) or cuda.cuDeviceGetUuid(raw, 0):
-        text = ctypes.c_char_p()
-        cuda.cuGetErrorString(code, ctypes.byref(text))
-        raise NoGpu(f"CUDA says: {(text.value or b'error %d' % code).decode()}")
-    return f"GPU-{uuid.UUID(bytes=raw.raw)}"
+def described(card_uuid: str) -> Gpu:
+    card = pynvml.nvmlDeviceGetHandleByUUID(card_uuid)
+    return Gpu(
+        model=pynvml.nvmlDeviceGetName(card),
+        host=socket.gethostname(),
+        index=pynvml.nvmlDeviceGetIndex(card),
+        uuid=card_uuid,
+        capability=".".join(map(str, pynvml.nvmlDeviceGetCudaComputeCapability(card))),
+        memory_bytes=pynvml.nvmlDeviceGetMemoryInfo(card).total,
+        driver=pynvml.nvmlSystemGetDriverVersion(),
+    )
+
+
+def cuda_devices() -> Iterator[str]:
+    """Only CUDA knows what CUDA_VISIBLE_DEVICES leaves. Asking it creates no context."""
+    cuda, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+
+    def check(code: int) -> None:
+        if code:
+            text = ctypes.c_char_p()
+            cuda.cuGetErrorString(code, ctypes.byref(text))
+            raise NoGpu(f"CUDA says: {(text.value or b'error %d' % code).decode()}")
+
+    check(cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count)))
+    for ordinal in range(max(count.value, 1)):  # with none, CUDA says so itself
+        raw = ctypes.create_string_buffer(16)
+        check(cuda.cuDeviceGetUuid(raw, ordinal))
+        yield f"GPU-{uuid.UUID(bytes=raw.raw)}"

@@ -4,7 +4,8 @@ A backend is a module with `start(settings)`, which returns the framework's vers
 per op, named like the op. That function uploads a case's inputs and returns an iterator. Each step
 launches one pass, in the order of `case.passes`, without waiting for it, and yields a function that
 fetches the pass's results as NumPy arrays with channels first. A backend raises `Unsupported` for a
-case that the framework cannot express.
+case that the framework cannot express. An iterator that is `Repeatable` can be timed without
+another upload.
 
 A direct backend calls cuDNN itself, and offers more. Its op functions also take a `Memory` and an
 `Engine`, and then do only that engine's passes. Fetching raises `Trespass` for memory that was
@@ -29,6 +30,8 @@ class Backend:
     plans_ignore_tf32: bool = False
     # Whether the framework, asked for determinism, promises it for a case.
     promises_determinism: Callable[[Case], bool] = lambda case: True
+    python: str | None = None  # another interpreter than this one
+    cudnn: str | None = None  # a folder of libraries, instead of those that it would load
 
     @property
     def installed(self) -> bool:

@@ -35,11 +35,30 @@ class CpuOnlyBuild(Exception):
     """The framework was built without CUDA."""
 
 
-def rearranged(passes: Passes, change: Callable[[Tensors], Tensors]) -> Passes:
+class Repeatable(Iterator[Fetch]):
+    """Passes that can be launched `again`, on the inputs that were uploaded for them.
+
+    `scratch_bytes` is the most that a pass takes of the GPU's memory besides its inputs.
+    """
+
+    def __init__(
+        self,
+        launch: Callable[[], Passes],
+        scratch_bytes: Callable[[], int | None],
+        again: Callable[[], Passes] | None = None,
+    ) -> None:
+        self.running, self.scratch_bytes, self.again = launch(), scratch_bytes, again or launch
+
+    def __next__(self) -> Fetch:
+        return next(self.running)
+
+
+def rearranged(passes: Repeatable, change: Callable[[Tensors], Tensors]) -> Repeatable:
     def fetch_and_change(fetch: Fetch) -> Tensors:
         return change(fetch())
 
-    return (partial(fetch_and_change, fetch) for fetch in passes)
+    changed = (partial(fetch_and_change, fetch) for fetch in passes)
+    return Repeatable(lambda: changed, passes.scratch_bytes, passes.again)
 
 
 def to_layout(tensor: np.ndarray, channels_last: bool) -> np.ndarray:

@@ -14,6 +14,7 @@ from .common import (
     CACHED_CASES,
     CpuOnlyBuild,
     Passes,
+    Repeatable,
     Settings,
     Strided,
     Unsupported,
@@ -131,6 +132,21 @@ def rnn_module(case: Rnn, device: torch.device, dtype: torch.dtype) -> nn.RNNBas
 
 
 def differentiate(case: Case, tensors: Named, forward: Callable[..., Named]) -> Passes:
+    launch = partial(launched, case, tensors, forward)
+    return Repeatable(launch, partial(peak_bytes, launch))
+
+
+def peak_bytes(launch: Callable[[], Passes]) -> int | None:
+    if not torch.cuda.is_available():
+        return None
+    torch.cuda.reset_peak_memory_stats()
+    # As requested: the blocks that the allocator hands out depend on what ran before.
+    held = torch.cuda.memory_stats()["requested_bytes.all.current"]
+    list(launch())
+    return torch.cuda.memory_stats()["requested_bytes.all.peak"] - held
+
+
+def launched(case: Case, tensors: Named, forward: Callable[..., Named]) -> Passes:
     for names in case.gradient_passes.values():
         for name in names:
             tensors[name].requires_grad_()

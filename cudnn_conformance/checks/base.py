@@ -28,6 +28,7 @@ class Context:
 class Check(ABC):
     # A module that takes the backend's place, in a worker of its own.
     worker_module: ClassVar[str | None] = None
+    package: ClassVar[str | None] = None  # that the backend's interpreter must have too
 
     case: Case
     reference: Reference

@@ -1,7 +1,6 @@
 """The dispatch suite's check: right values, on the path that the criteria predict."""
 
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 from ..checks.base import CaseCheck, Context
 from ..judging.judge import Judgement
@@ -14,6 +13,7 @@ from .criteria import KerasBackend, obstacles
 @dataclass(frozen=True)
 class DispatchCheck(CaseCheck):
     worker_module = "cudnn_conformance.backends.keras"
+    package = "keras"
 
     case: KerasRnn
 
@@ -22,7 +22,7 @@ class DispatchCheck(CaseCheck):
         return "dispatch"
 
     def applies_to(self, backend: str) -> bool:
-        return backend in list(KerasBackend) and find_spec("keras") is not None
+        return backend in list(KerasBackend)
 
     def attempt(self, worker: Worker, context: Context) -> Judgement:
         judgement = super().attempt(worker, context)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ..terminal import printable, refuse
 from .archive import ModelError, read_config
 from .criteria import KerasBackend
 from .explanation import explanation
@@ -21,8 +22,7 @@ def explain(
     try:
         lines = lines_about(model, [backend] if backend else list(KerasBackend))
     except ModelError as error:
-        typer.echo(printable(f"{model}: {error}"), err=True)
-        raise typer.Exit(2) from None
+        refuse(f"{model}: {error}")
     typer.echo("\n".join(map(printable, lines)))
 
 
@@ -32,8 +32,3 @@ def lines_about(model: Path, backends: list[KerasBackend]) -> list[str]:
         return list(explanation(survey(config), backends))
     except (AttributeError, LookupError, TypeError, ValueError):  # JSON of any other shape
         raise ModelError("its config.json does not describe a Keras 3 model") from None
-
-
-def printable(line: str) -> str:
-    """Names come from the file, and must neither break a line nor steer the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)

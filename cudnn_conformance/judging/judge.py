@@ -35,6 +35,7 @@ class Judgement:
     sound_engines: list[Engine] = field(default_factory=list)
     coverage: dict[str, dict[str, Any]] | None = None
     selection: dict[str, dict[str, Any]] | None = None
+    timing: dict[str, Any] | None = None
 
     @property
     def failed(self) -> bool:
@@ -80,11 +81,15 @@ def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: boo
     else:
         check_complete(trials, execution)
 
+    judge_proof(case, on_gpu, judgement)
+    return judgement
+
+
+def judge_proof(case: Case, on_gpu: bool, judgement: Judgement) -> None:
     without_cudnn = [name for name in case.main_passes if not judgement.proven[name]]
     if judgement.verdict is Verdict.PASS and on_gpu and without_cudnn:
         judgement.verdict = Verdict.FALLBACK
         judgement.reasons = [f"cuDNN was not heard doing {', '.join(without_cudnn)}"]
-    return judgement
 
 
 def judge_fault(fault: Fault, running: str, judgement: Judgement) -> None:

@@ -49,6 +49,10 @@ class Cudnn:
     def version(self) -> str:
         return version_text(self.library.cudnnGetVersion())
 
+    @property
+    def cuda_major(self) -> int:
+        return self.library.cudnnGetCudartVersion() // 1000
+
 
 class Descriptor:
     """A descriptor of the kind that `cudnnCreate<kind>Descriptor` makes. ctypes takes it as is."""

@@ -95,5 +95,6 @@ SIGNATURES: dict[str, tuple[type, ...]] = {
 # These return something else: the result's type, then the arguments'.
 QUERIES: dict[str, tuple[type | None, tuple[type, ...]]] = {
     "cudnnGetVersion": (SIZE, ()),
+    "cudnnGetCudartVersion": (SIZE, ()),
     "cudnnGetLastErrorString": (None, (POINTER, SIZE)),
 }

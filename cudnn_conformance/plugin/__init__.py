@@ -1,16 +1,20 @@
 """The pytest plugin. It stays idle unless the run includes the suites."""
 
-from pathlib import Path
-
 import pytest
 
+from .fleet import includes_suites, pytest_cmdline_main, pytest_xdist_auto_num_workers
 from .options import pytest_addoption, read_options
 from .recording import Recorder
 from .session import SESSION, ConformanceSession
 from .soaking import Soaker
 from .tasks import Task
 
-__all__ = ["pytest_addoption", "pytest_configure"]
+__all__ = [
+    "pytest_addoption",
+    "pytest_cmdline_main",
+    "pytest_configure",
+    "pytest_xdist_auto_num_workers",
+]
 
 MARKER = "conformance(op, cases, reference) or conformance(checks): run these in each backend"
 
@@ -30,11 +34,3 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(recorder, "conformance-recorder")
     if minutes := session.options.soak:
         config.pluginmanager.register(Soaker(session, recorder, minutes), "conformance-soaker")
-
-
-def includes_suites(config: pytest.Config) -> bool:
-    suites = Path(config.rootpath, "suites").resolve()
-    paths = (
-        Path(config.invocation_params.dir, a.partition("::")[0]).resolve() for a in config.args
-    )
-    return any(path.is_relative_to(suites) or suites.is_relative_to(path) for path in paths)

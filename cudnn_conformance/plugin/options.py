@@ -12,15 +12,18 @@ from ..backends import BACKENDS
 from ..cases import CaseError, parse_case, read_case_file
 from ..cases.ops import CASE_TYPES
 from ..checks.scope import ALL, PRECOMPILED, ScopeError, read_pin
+from ..libcudnn.candidate import CandidateError, library_folder
 from ..results.folder import FolderError, check_unused
 from ..results.known_file import Entry, KnownIssueError, read_known_issues
-from ..results.records import CASE_SUITES
+from .interpreters import Interpreter, interpreters
 
 SHIPPED_ISSUES = "suites/known_issues.toml"
 DEVICES = ("auto", "gpu", "cpu")
 TIERS = ("smoke", "standard", "nightly")
 SELECTIONS = ("get", "find")
-SUITES = (*CASE_TYPES, *CASE_SUITES, "params", "dispatch")
+DIRECT_SUITES = ("memory", "selection")
+SUITES = (*CASE_TYPES, *DIRECT_SUITES, "params", "dispatch")
+MAX_SHARDS = 10_000
 DEFAULT_TIMEOUT = 120
 DEFAULT_SEARCH_BUDGET = 300
 MAX_TIMEOUT = 24 * 3600
@@ -48,6 +51,12 @@ class Options:
     engine: str | None  # PASS:ID
     fuzz: int
     suites: list[str]
+    speed: bool
+    cudnn: str | None
+    pythons: dict[str, Interpreter]
+    shard: list[int] | None  # which, of how many
+    night: str | None  # the date, in a phase of `nightly`
+    deadline: float | None  # tests that would begin later are dropped from the plan
 
     @property
     def has_own_cases(self) -> bool:
@@ -56,8 +65,8 @@ class Options:
     @property
     def needing_direct_calls(self) -> str | None:
         """The option, if any, for which the run must have cupy."""
-        needs = {"--engines": self.engines, "--engine": self.engine}
-        needs |= {f"--suite {suite}": suite for suite in self.suites if suite in CASE_SUITES}
+        needs = {"--engines": None if self.night else self.engines, "--engine": self.engine}
+        needs |= {f"--suite {suite}": suite for suite in self.suites if suite in DIRECT_SUITES}
         return next((option for option, given in needs.items() if given), None)
 
     @property
@@ -134,6 +143,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="FILE",
         help="your own known issues, besides those that ship; repeatable",
     )
+    add("--speed", action="store_true", help="run the timing suite, alone")
+    add("--cudnn", metavar="DIR", help="test the cuDNN libraries in DIR")
+    add(
+        "--python",
+        action="append",
+        default=[],
+        metavar="BACKEND=PATH",
+        help="run that backend under another interpreter; repeatable",
+    )
+    add("--every-gpu", action="store_true", help="run every test on each visible GPU")
+    add("--shard", metavar="I/N", help="run the I-th of N parts of the cases, counted from 1")
+    add("--conformance-night", help=argparse.SUPPRESS)
+    add("--conformance-deadline", type=float, help=argparse.SUPPRESS)
     add("--conformance-task", help=argparse.SUPPRESS)  # how `shrink` and `repro` get here
 
 
@@ -141,12 +163,7 @@ def read_options(config: pytest.Config) -> Options:
     if hasattr(config, "workerinput"):
         return Options(**config.workerinput["conformance_options"])
     given = config.option
-    if given.conformance_task and (given.soak or getattr(given, "tx", None)):
-        raise pytest.UsageError(f"{given.conformance_task} takes neither -n nor --soak")
-    if given.soak and (given.engines or given.engine or given.suite):
-        raise pytest.UsageError("--soak takes none of --engines, --engine and --suite")
-    if given.engines and given.engine:
-        raise pytest.UsageError("--engine runs one engine and --engines all of them; give only one")
+    check_combination(config)
     return Options(
         backends=choices("--backend", given.backend, [*BACKENDS]),
         device=choice("--device", given.device, DEVICES),
@@ -169,7 +186,56 @@ def read_options(config: pytest.Config) -> Options:
         engine=None if given.engine is None else pinned(given.engine),
         fuzz=0 if given.fuzz is None else whole_number("--fuzz", given.fuzz, 1, MAX_FUZZ),
         suites=choices("--suite", given.suite, SUITES),
+        speed=given.speed,
+        cudnn=None if given.cudnn is None else cudnn_folder(given.cudnn),
+        pythons=interpreters(given.python),
+        shard=None if given.shard is None else shard(given.shard),
+        night=given.conformance_night,
+        deadline=given.conformance_deadline,
     )
+
+
+def check_combination(config: pytest.Config) -> None:
+    given = config.option
+    in_parallel = bool(getattr(given, "tx", None))
+    if given.conformance_task and (given.soak or in_parallel or given.speed or given.shard):
+        raise pytest.UsageError(
+            f"{given.conformance_task} takes none of -n, --soak, --speed and --shard"
+        )
+    if given.soak and (given.engines or given.engine or given.suite):
+        raise pytest.UsageError("--soak takes none of --engines, --engine and --suite")
+    if given.engines and given.engine:
+        raise pytest.UsageError("--engine runs one engine and --engines all of them; give only one")
+    if given.cudnn is not None and given.device.strip().lower() == "cpu":
+        raise pytest.UsageError("--cudnn cannot be tested with --device cpu")
+    if not given.speed and any("test_speed.py" in argument for argument in config.args):
+        raise pytest.UsageError("the timing suite runs only with --speed")
+    if given.speed:
+        if in_parallel:
+            raise pytest.UsageError("--speed needs the GPU to itself, so it cannot run under -n")
+        if given.soak or given.engines or given.engine or given.suite or given.repeat != "1":
+            raise pytest.UsageError(
+                "--speed takes none of --soak, --engines, --engine, --suite and --repeat"
+            )
+        if not hasattr(given, "benchmark_disable"):
+            raise pytest.UsageError(
+                "--speed needs the plugin pytest-benchmark, which is not loaded"
+            )
+
+
+def cudnn_folder(text: str) -> str:
+    try:
+        return str(library_folder(Path(text).expanduser()))
+    except (CandidateError, OSError) as error:
+        raise pytest.UsageError(f"--cudnn: {error}") from None
+
+
+def shard(text: str) -> list[int]:
+    which, slash, count = (part.strip() for part in text.partition("/"))
+    if not slash:
+        raise pytest.UsageError(f"--shard: {text!r} is not I/N, as in 2/8")
+    total = whole_number("--shard", count, 1, MAX_SHARDS)
+    return [whole_number("--shard", which, 1, total), total]
 
 
 def pinned(text: str) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from hashlib import sha1
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,8 @@ class Planner:
         return [*map(parse_case, self.options.cases), *fuzzed(self.options.fuzz, self.options.seed)]
 
     def takes(self, suite: str) -> bool:
+        if self.options.speed or suite == "speed":
+            return self.options.speed and suite == "speed"
         if self.options.suites:
             return suite in self.options.suites
         return suite in CASE_TYPES or not (self.options.has_own_cases or self.options.soak)
@@ -51,8 +55,24 @@ class Planner:
 
     def tests(self, file: Path, marker: pytest.Mark) -> Iterator[tuple[Check, str]]:
         if self.takes(file.stem.removeprefix("test_")):
-            for check in self.with_sweeps(self.checks(marker)):
-                yield from ((check, name) for name in self.backends if check.applies_to(name))
+            for check in self.with_sweeps(filter(self.is_in_shard, self.checks(marker))):
+                yield from ((check, name) for name in self.backends if self.can_run(check, name))
+
+    def is_in_shard(self, check: Check) -> bool:
+        """By name, so that hosts agree, and a case's backends share its reference."""
+        which, count = self.options.shard or (1, 1)
+        return count == 1 or scrambled(check.name) % count == which - 1
+
+    def can_run(self, check: Check, backend: str) -> bool:
+        if not check.applies_to(backend) or check.package is None:
+            return check.applies_to(backend)
+        if python := self.options.pythons.get(backend):
+            return check.package in python["packages"]
+        return find_spec(check.package) is not None
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """That file has a marker of pytest-benchmark's, which other runs need not load."""
+        return (collection_path.name == "test_speed.py" and not self.options.speed) or None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(
@@ -73,7 +93,14 @@ class Planner:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         # In the order given, so that a culprit can go first, and a fuzz run cut short has every op.
         order = {case.id: index for index, case in reversed([*enumerate(self.own_cases)])}
+        if self.options.deadline and not self.options.fuzz:  # each night trims other cases
+            names = (test[0].name for test in map(test_of, items) if test)
+            order = {name: scrambled(f"{self.options.night} {name}") for name in names}
         items.sort(key=lambda item: order.get(test[0].name, 0) if (test := test_of(item)) else 0)
+
+
+def scrambled(text: str) -> int:
+    return int.from_bytes(sha1(text.encode()).digest()[:8])
 
 
 def test_of(item: pytest.Item) -> tuple[Check, str] | None:

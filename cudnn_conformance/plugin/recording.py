@@ -1,10 +1,12 @@
 """What only the controlling process does: write the run's folder, and tell the user."""
 
+import json
 import platform
 import re
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -15,8 +17,9 @@ from ..results.findings import Finding, findings_in
 from ..results.folder import RunFolder, new_folder
 from ..results.records import Record, Verdict
 from ..soak import watch
+from .lineup import Lineup
 from .rerun import rerun_command
-from .session import ConformanceSession
+from .session import TRIMMED, ConformanceSession
 
 TEST_ID = re.compile(
     r"(?:^|/)test_(?P<suite>\w+)\.py::\w+\[(?P<case>[^/]+)-(?P<backend>\w+)(?P<variant>/.+)?\]$"
@@ -29,21 +32,37 @@ class Recorder:
     def __init__(self, session: ConformanceSession) -> None:
         self.session, self.options = session, session.options
         self.records: list[Record] = []
-        self.planned: set[str] = set()
+        self.planned: dict[str, dict[str, str]] = {}  # by pytest's id
+        self.trimmed: set[str] = set()
+        self.has_plan = False
+        self.lineups: list[Lineup] = []  # of xdist's processes
         self.harness_errors: list[str] = []
         self.diagnoses: dict[str, None] = {}  # in order, each once
         self.cut_short = False
         self.stale: dict[str, int] = {}
 
-    def pytest_sessionstart(self) -> None:
-        environment = {
+    @property
+    def environment(self) -> dict[str, Any]:
+        lineup = self.session.lineup
+        used = {own.gpu.uuid: own.gpu for own in self.lineups or [lineup] if own.gpu}
+        others = {json.dumps(asdict(own)["frameworks"]) for own in self.lineups}
+        return {
             "cudnn_conformance": __version__,
             "host": platform.node(),
             "platform": platform.platform(),
             "python": platform.python_version(),
-            "device": self.session.lineup.device,
-            **asdict(self.session.lineup),
+            "device": lineup.device,
+            **asdict(lineup),
+            "gpus": [asdict(gpu) for gpu in used.values()],
+            "frameworks_elsewhere": [
+                own
+                for own in map(json.loads, sorted(others))
+                if own != asdict(lineup)["frameworks"]
+            ],
         }
+
+    def pytest_sessionstart(self) -> None:
+        environment = self.environment
         options = asdict(self.options) | {"keyword": self.session.config.option.keyword}
         try:
             named = self.options.report_dir
@@ -65,10 +84,11 @@ class Recorder:
         self.plan(ids)
 
     def plan(self, test_ids: Iterable[str]) -> None:
-        if not self.planned:
-            matches = [match for match in map(TEST_ID.search, test_ids) if match]
-            self.planned = {match.string for match in matches}
-            self.folder.update(planned=list(map(self.identity, matches)))
+        if not self.has_plan:
+            matches = filter(None, map(TEST_ID.search, test_ids))
+            self.planned = {match.string: self.identity(match) for match in matches}
+            self.has_plan = True
+            self.folder.update(planned=list(self.planned.values()))
 
     def identity(self, test: re.Match[str]) -> dict[str, str]:
         words = [*(test["variant"] or "").split("/"), self.options.variant]
@@ -76,12 +96,29 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.diagnoses |= dict.fromkeys(vars(report).get("conformance_diagnoses", []))
+        if keys := vars(report).pop("conformance_lineup", None):
+            self.meet(Lineup.from_json(keys))
         if keys := vars(report).pop("conformance_record", None):
             self.keep(Record(**keys))
+        elif report.skipped and TRIMMED in str(report.longrepr):
+            self.trimmed.add(report.nodeid)
         elif report.failed and report.nodeid in self.planned:
             self.harness_errors.append(report.nodeid)
 
+    def meet(self, lineup: Lineup) -> None:
+        self.lineups.append(lineup)
+        if self.session.lineup.is_elsewhere:
+            self.session.lineup = lineup
+        self.folder.update(environment=self.environment)
+
     def keep(self, record: Record) -> None:
+        if record.failed:
+            parts = record.by_engine()
+            commands = [rerun_command(part, self.options) for part in parts]
+            record.rerun = min(zip(parts, commands, strict=True), key=lambda p: bool(p[0].known))[1]
+            for part, command in zip(parts, commands, strict=True):
+                for engine in part.failed_engines * (record.engines is not None):
+                    engine["rerun"] = command
         self.records.append(record)
         self.folder.append(record)
 
@@ -96,8 +133,15 @@ class Recorder:
         return any(record.verdict != Verdict.UNSUPPORTED for record in self.records)
 
     @property
+    def missing(self) -> int:
+        on_each = getattr(self.session.config.option, "dist", None) == "each"
+        copies = len(self.session.seats) if on_each else 1
+        return copies * (len(self.planned) - len(self.trimmed)) - len(self.records)
+
+    @property
     def finished(self) -> bool:
-        is_whole = bool(self.planned) and len(self.records) == len(self.planned)
+        may_be_empty = self.has_plan and bool(self.options.shard or self.options.deadline)
+        is_whole = (bool(self.planned) or may_be_empty) and self.missing <= 0
         return is_whole and not self.cut_short and not (self.options.soak and self.stop_reason)
 
     @property
@@ -109,7 +153,7 @@ class Recorder:
         if interrupted := self.session.runner.interrupted:
             self.cut_short = True
             self.keep(interrupted)
-        if self.stop_reason or self.memory_is_failing:
+        if self.stop_reason or self.memory_is_failing or self.session.lineup.refused:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif session.exitstatus == pytest.ExitCode.OK and self.cut_short:
             session.exitstatus = pytest.ExitCode.INTERRUPTED
@@ -118,6 +162,8 @@ class Recorder:
         self.stale = self.session.runner.known.stale(self.records)
         self.folder.close(
             finished=self.finished,
+            planned=[test for key, test in self.planned.items() if key not in self.trimmed],
+            trimmed=len(self.trimmed),
             stopped_early=self.stop_reason,
             harness_errors=self.harness_errors,
             stale_known_issues=list(self.stale),
@@ -131,7 +177,8 @@ class Recorder:
             for line in summary.table(self.records, [*suites], [*self.session.lineup.frameworks]):
                 write(line)
             write("")
-        for lines in (engine_tables.coverage(self.records), engine_tables.regret(self.records)):
+        tables = (summary.cards, engine_tables.coverage, engine_tables.regret)
+        for lines in (table(self.records) for table in tables):
             for line in [*lines, ""] if lines else []:
                 write(line)
         for finding in findings_in(self.records):
@@ -166,7 +213,8 @@ class Recorder:
         if self.harness_errors:
             yield f"The harness itself failed in {len(self.harness_errors)} tests: no verdict."
         if self.planned and not self.finished:
-            yield f"Unfinished: {len(self.records)} of {len(self.planned)} tests have a record."
+            done = len(self.records)
+            yield f"Unfinished: {done} of {done + max(self.missing, 0)} tests have a record."
         if not self.judged:
             how = " under stress" if self.options.soak else ""
             yield f"Nothing was judged{how}, so this run proves nothing."

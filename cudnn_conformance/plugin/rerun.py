@@ -41,7 +41,7 @@ def rerun_command(record: Record, options: Options) -> str:
 
 def how_it_ran(record: Record, options: Options) -> Iterator[str]:
     if record.suite in CASE_SUITES:
-        yield from ("--suite", record.suite)
+        yield from ["--speed"] if options.speed else ["--suite", record.suite]
     if record.suite == "memory":
         yield from ("-k", record.variant.partition(",")[0])
     if record.engines is not None and record.suite != "selection":
@@ -51,3 +51,7 @@ def how_it_ran(record: Record, options: Options) -> Iterator[str]:
             yield from ("--engine" if options.engine else "--engines", scope)
     if options.select == "find":
         yield from ("--select", "find")
+    if options.cudnn:
+        yield from ("--cudnn", options.cudnn)
+    if python := options.pythons.get(record.backend):
+        yield from ("--python", f"{record.backend}={python['path']}")

@@ -1,9 +1,11 @@
 """What each pytest process does: run its tests, and put each record on its report."""
 
 import os
+import platform
 import tempfile
+import time
 from collections.abc import Generator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +22,15 @@ from ..running.runner import Runner
 from ..workers.card import Card
 from ..workers.pool import WorkerPool
 from ..workers.worker import StartError
-from .lineup import Lineup, candidates, settle
+from . import fleet
+from .lineup import Lineup, candidates, elsewhere, settle
 from .options import Options
 from .planning import Planner
 
 SESSION = pytest.StashKey["ConformanceSession"]()
 RECORD = pytest.StashKey[Record]()
 CASES_PER_CHUNK = 8
+TRIMMED = "the budget is spent"
 
 
 class ConformanceSession:
@@ -37,6 +41,11 @@ class ConformanceSession:
         self.config, self.options = config, options
         self.handed: dict[str, Any] | None = getattr(config, "workerinput", None)
         self.pool = WorkerPool(options.deterministic, find=options.select == "find")
+        self.pool.cudnn = options.cudnn
+        self.pool.pythons = {name: found["path"] for name, found in options.pythons.items()}
+        self.seats: dict[str, fleet.Seat] = {}  # by xdist's name for a process
+        self.unusable: str | None = None  # why this host cannot take part
+        self.has_reported = False
         self.soaked: dict[tuple[Check, str], Record] | None = None
         config.add_cleanup(self.pool.close)
 
@@ -57,12 +66,11 @@ class ConformanceSession:
 
     def start(self) -> None:
         if self.handed:
-            self.lineup = Lineup.from_json(self.handed["conformance_lineup"])
             self.locks = self.handed["conformance_locks"]
-            self.pool.gpu = self.lineup.gpu
-            share_the_cores(self.handed["workercount"])
+            self.take_seat(self.handed)
         else:
-            self.lineup = settle(self.options, self.pool)
+            is_away = fleet.runs_only_elsewhere(self.config)
+            self.lineup = elsewhere(self.options) if is_away else settle(self.options, self.pool)
             locks = tempfile.TemporaryDirectory(prefix="cudnn-conformance-")
             self.locks = locks.name
             self.config.add_cleanup(locks.cleanup)
@@ -74,7 +82,7 @@ class ConformanceSession:
         named, others = set(options.cases), "fuzz" if options.fuzz else "tier"
         self.runner = Runner(
             self.pool,
-            Card(Path(self.locks), self.pool),
+            Card(Path(self.locks, gpu.uuid if gpu else ""), self.pool),
             Context(gpu, options.seed, options.case_timeout, options.deterministic),
             KnownIssues(
                 options.known_issues, self.lineup.frameworks, gpu.capability if gpu else None
@@ -87,11 +95,33 @@ class ConformanceSession:
         self.breaker = Breaker(self.runner)
         self.config.add_cleanup(self.runner.card.close)
 
+    def take_seat(self, handed: dict[str, Any]) -> None:
+        seat = fleet.Seat(*handed["conformance_seat"])
+        share_the_cores(seat.of)
+        self.lineup = Lineup.from_json(handed["conformance_lineup"]).seated(seat.number)
+        self.pool.gpu = self.lineup.gpu
+        if not seat.is_local:
+            # Every process must collect the same tests, so no backend can be left out here.
+            options = replace(self.options, backends=list(self.lineup.frameworks))
+            options = replace(options, device="gpu") if self.lineup.gpu else options
+            try:
+                self.lineup = settle(options, self.pool, seat.number)
+            except pytest.UsageError as error:
+                self.unusable = f"Stopped early: on {platform.node()}, {error}"
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self, specs: list[Any]) -> None:
+        fleet.keep_paths(self.config, specs)
+        self.seats = {s.id: seat for s, seat in zip(specs, fleet.seats(specs), strict=True)}
+
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         self.pool.close()  # the xdist controller runs no case
         node.workerinput["conformance_options"] = asdict(self.options)
         node.workerinput["conformance_lineup"] = asdict(self.lineup)
+        # A process that replaces a crashed one has a new name.
+        seat = self.seats.get(node.gateway.id) or fleet.seats([node.gateway.spec])[0]
+        node.workerinput["conformance_seat"] = tuple(seat)
         node.workerinput["conformance_locks"] = self.locks
 
     def run(self, item: pytest.Item, check: Check, backend: str) -> Record:
@@ -104,6 +134,11 @@ class ConformanceSession:
         return item.stash[RECORD]
 
     def run_now(self, check: Check, backend: str) -> Record:
+        if self.unusable:
+            self.breaker.stopped, self.breaker.diagnoses = True, [self.unusable]
+            raise pytest.UsageError(self.unusable)
+        if self.options.deadline and time.time() > self.options.deadline:
+            pytest.skip(TRIMMED)
         if (backend, check.suite) in self.breaker.given_up:
             pytest.skip(f"every {check.suite} case fails the same way in {backend}")
         self.runner.card.share()
@@ -127,6 +162,8 @@ class ConformanceSession:
         if call.when == "call" and RECORD in item.stash:
             vars(report)["conformance_record"] = asdict(item.stash[RECORD])
             del item.stash[RECORD]
+            if self.handed and not self.has_reported:
+                vars(report)["conformance_lineup"], self.has_reported = asdict(self.lineup), True
         if call.when == "teardown" and self.breaker.diagnoses:
             vars(report)["conformance_diagnoses"] = self.breaker.diagnoses
             if self.breaker.stopped and self.soaked is None:

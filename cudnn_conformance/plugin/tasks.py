@@ -14,6 +14,7 @@ from ..checks.direct import EngineCheck, MemoryCheck
 from ..checks.scope import pin_of
 from ..checks.sweeping import memories
 from ..judging.judge import Judgement
+from ..libcudnn.discovery import SONAME
 from ..repro import ScriptRequest, write_script
 from ..results.findings import headline, symptom
 from ..results.records import Record, Verdict
@@ -115,6 +116,8 @@ class Task:
                 *outcome.splitlines(),
                 "",
                 *self.session.lineup.header(),
+                *[f"To run on that cuDNN: LD_PRELOAD={self.options.cudnn}/{SONAME}"]
+                * bool(self.options.cudnn),
                 f"Python {platform.python_version()} on {platform.platform()}",
                 f"Written by cudnn-conformance {__version__}",
             ],

@@ -1,7 +1,9 @@
 """A run's folder: run.json and results.jsonl."""
 
 import json
-from contextlib import suppress
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import count
@@ -25,10 +27,10 @@ def check_unused(folder: Path) -> None:
         raise FolderError(f"{folder} is a file, not a folder")
 
 
-def new_folder(parent: Path) -> Path:
-    """Named by the time, and never one that another run has just taken."""
+def new_folder(parent: Path, name: str = "") -> Path:
+    """By default named by the time, and never one that another run has just taken."""
     parent.mkdir(parents=True, exist_ok=True)
-    stamp = f"{datetime.now():%Y-%m-%d-%H%M%S}"
+    stamp = name or f"{datetime.now():%Y-%m-%d-%H%M%S}"
     for number in count(1):
         folder = parent / (stamp if number == 1 else f"{stamp}-{number}")
         with suppress(FileExistsError):
@@ -61,19 +63,38 @@ class RunFolder:
         self.update(ended=now(), **keys)
 
 
-def read_run(folder: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """The description and the records, as they were saved."""
+def read_description(folder: Path) -> dict[str, Any]:
     if not (folder / RUN_FILE).is_file():
         raise FolderError(f"{folder} is not a run's folder: it has no {RUN_FILE}")
-    try:
+    with reading():
         run = parsed((folder / RUN_FILE).read_bytes(), f"{folder / RUN_FILE}")
-        if run.get("format") != FORMAT:
-            raise FolderError(
-                f"{folder} has the format {run.get('format')!r}; this release reads {FORMAT}"
-            )
-        with (folder / RESULTS_FILE).open("rb") as lines:
-            numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-            return run, [parsed(line, f"{lines.name}, line {number}") for number, line in numbered]
+    if run.get("format") != FORMAT:
+        raise FolderError(
+            f"{folder} has the format {run.get('format')!r}; this release reads {FORMAT}"
+        )
+    return run
+
+
+def record_lines(folder: Path) -> Iterator[tuple[int, int, bytes]]:
+    """The number, the offset and the bytes of each line that is not blank."""
+    with reading(), (folder / RESULTS_FILE).open("rb") as lines:
+        offset = len(BOM_UTF8) * lines.peek().startswith(BOM_UTF8)
+        lines.seek(offset)
+        for number, line in enumerate(lines, 1):
+            if not line.isspace():
+                yield number, offset, line
+            offset += len(line)
+
+
+def read_records(folder: Path) -> Iterator[dict[str, Any]]:
+    for number, _, line in record_lines(folder):
+        yield parsed(line, f"{folder / RESULTS_FILE}, line {number}")
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise FolderError(f"{error.filename}: {error.strerror}") from None
 

@@ -22,7 +22,7 @@ class Verdict(StrEnum):
 SOUND = (Verdict.PASS, Verdict.FALLBACK, Verdict.UNSUPPORTED)
 FAULT_KEYS = ("status", "complaints", "signal", "stderr")
 # The suites besides the ops' own whose tests are named by a case id.
-CASE_SUITES = ("memory", "selection")
+CASE_SUITES = ("memory", "selection", "speed")
 
 
 @dataclass(kw_only=True)
@@ -46,6 +46,8 @@ class Record:
     failed_engines: list[dict[str, Any]] = field(default_factory=list)
     engines: dict[str, dict[str, Any]] | None = None
     selection: dict[str, dict[str, Any]] | None = None
+    timing: dict[str, Any] | None = None
+    rerun: str | None = None
     known: str | None = None
     resembles: str | None = None
     culprit: str | None = None

@@ -5,26 +5,27 @@ from collections.abc import Iterator, Sequence
 from textwrap import indent
 from typing import Any
 
+from .cards import CARD_COLUMNS, card_name, card_rows
 from .findings import Finding, headline, rate, second_opinion
-from .records import Record, Verdict
+from .records import SOUND, Record, Verdict
 
 COLUMNS = ("proven", "passed", "fallback", "unsupported", "known", "failed")
 NAMED_CASES = 4
 STDERR_LINES = 12
 
 
-def column_of(record: Record) -> str:
-    if record.failed:
-        return "known" if record.known else "failed"
-    if record.verdict == Verdict.PASS:
-        return "proven" if record.cudnn else "passed"
-    return record.verdict
+def column_of(verdict: str, known: str | None, cudnn: bool) -> str:
+    if verdict not in SOUND:
+        return "known" if known else "failed"
+    if verdict == Verdict.PASS:
+        return "proven" if cudnn else "passed"
+    return str(verdict)
 
 
 def table(records: Sequence[Record], suites: Sequence[str], backends: Sequence[str]) -> list[str]:
     """Op by backend, with the rows in the order given."""
-    counts = Counter((r.suite, r.backend, column_of(r)) for r in records)
-    totals = Counter(map(column_of, records))
+    counts = Counter((r.suite, r.backend, column_of(r.verdict, r.known, r.cudnn)) for r in records)
+    totals = Counter(column for _, _, column in counts.elements())
     usual = ("proven", "fallback") if any(record.gpu for record in records) else ("passed",)
     columns = [c for c in COLUMNS if totals[c] or c in (*usual, "unsupported", "failed")]
     rows = [["op", "backend", *columns]]
@@ -35,6 +36,18 @@ def table(records: Sequence[Record], suites: Sequence[str], backends: Sequence[s
             rows.append([label, backend, *(str(counts[suite, backend, c] or "-") for c in columns)])
     rows.append(["all", "", *(str(totals[column]) for column in columns)])
     return aligned(rows, labels=2)
+
+
+def cards(records: Sequence[Record]) -> list[str]:
+    """A row per GPU, if there were several."""
+    results = (
+        ((r.suite, r.case, r.backend, r.variant), r.gpu, r.verdict, r.known) for r in records
+    )
+    rows = card_rows(
+        (test, card_name(gpu), verdict, known) for test, gpu, verdict, known in results if gpu
+    )
+    cells = [[name, *(f"{count:,}" if count else "-" for count in counts)] for name, counts in rows]
+    return aligned([["card", *CARD_COLUMNS], *cells], labels=1) if len(rows) > 1 else []
 
 
 def aligned(rows: Sequence[Sequence[str]], labels: int) -> list[str]:

@@ -93,6 +93,7 @@ class Tally:
             failed_engines=distinct_engines(self.history),
             engines=judgement.coverage,
             selection=judgement.selection,
+            timing=judgement.timing,
             repeatable=self.repeatable,
             attempts=self.attempts,
             failures=self.failures,

@@ -12,7 +12,7 @@ class Card:
     """Whoever has workers shares the lock `use`. Whoever wants the card holds the `gate` shut."""
 
     def __init__(self, folder: Path, pool: WorkerPool) -> None:
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         self.pool = pool
         self.gate, self.use = ((folder / name).open("a+") for name in ("gate", "use"))
 

@@ -10,6 +10,7 @@ from ..backends.direct import Trespass
 from ..libcudnn.status import CudnnError, find_status
 from ..results.records import Verdict
 from .messages import BackendBug, Fault
+from .stopwatch import NoStopwatch
 
 MAX_MESSAGE_CHARACTERS = 4000
 PACKAGE = Path(__file__).parents[1]
@@ -27,6 +28,8 @@ def fault_of(error: Exception, complaints: list[str], may_refuse: bool) -> Fault
     message = describe(error)
     if isinstance(error, Unsupported) or (isinstance(error, CudnnError) and error.not_supported):
         return Fault(Verdict.UNSUPPORTED, str(error), find_status(message))
+    if isinstance(error, NoStopwatch):
+        return BackendBug(str(error))
     if isinstance(error, Trespass):
         return Fault(Verdict.MISMATCH, str(error))
     is_refusal = may_refuse and not raised_here(error)

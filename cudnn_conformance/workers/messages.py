@@ -17,12 +17,14 @@ class Framework:
     version: str
     cudnn_version: str | None = None
     cudnn_path: str | None = None
+    python: str | None = None  # its version
 
 
 @dataclass(frozen=True)
 class StartFailure:
     message: str
     cpu_only_build: bool = False
+    is_the_librarys: bool = False  # the cuDNN that was chosen is not whole, so none can run on it
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,21 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class Timed:
+    """Answered by a `Timing`."""
+
+    case: Case
+
+
+@dataclass(frozen=True)
+class Timing:
+    calls: dict[str, list[Call]]
+    seconds: dict[str, list[float]]  # the samples of each pass
+    first_call_seconds: float
+    scratch_bytes: int | None
+
+
+@dataclass(frozen=True)
 class Invocation:
     """Call a function of the worker's process, and send back what it returns."""
 
@@ -95,7 +112,7 @@ class Ping:
     """Answered by whether a tiny case still runs."""
 
 
-Request = Job | Sweep | Burst | Invocation | Ping
+Request = Job | Sweep | Burst | Timed | Invocation | Ping
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ class WorkerPool:
         self, deterministic: bool = False, gpu: Gpu | None = None, find: bool = False
     ) -> None:
         self.deterministic, self.gpu, self.find = deterministic, gpu, find
+        self.cudnn: str | None = None
+        self.pythons: dict[str, str] = {}
         self.workers: dict[Key, Worker] = {}
 
     @property
@@ -39,7 +41,12 @@ class WorkerPool:
 
     def spare(self, backend: str, module: str | None = None) -> Worker:
         """A new worker, which the caller closes."""
-        described = replace(BACKENDS[backend], module=module or BACKENDS[backend].module)
+        described = replace(
+            BACKENDS[backend],
+            module=module or BACKENDS[backend].module,
+            python=self.pythons.get(backend),
+            cudnn=self.cudnn,
+        )
         return Worker(described, self.settings, self.gpu)
 
     def probe(self, backends: Sequence[str]) -> dict[str, Framework | StartError]:

@@ -3,15 +3,17 @@
 import ctypes
 import faulthandler
 import os
+import platform
 import random
 import resource
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from importlib import import_module
 from multiprocessing.connection import Connection
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -19,9 +21,10 @@ from ..backends.common import CpuOnlyBuild, Fetch, Passes, Settings
 from ..backends.direct import Trespass
 from ..cases import parse_case
 from ..cases.fills import Fill, make_inputs
-from ..libcudnn import discovery
+from ..libcudnn import candidate, discovery
 from ..libcudnn.log import Call, Witness
 from ..results.records import Verdict
+from . import stopwatch
 from .faults import describe, fault_of
 from .messages import (
     Burst,
@@ -38,13 +41,15 @@ from .messages import (
     Staged,
     StartFailure,
     Sweep,
+    Timed,
 )
+from .timing import timed
 
 PR_SET_PDEATHSIG = 1
 WARM_UP = parse_case("conv-n1-c2-k2-in4x4-kernel3x3-fp32-nchw")
 
 
-def main(module: str, descriptor: str, parent: str) -> None:
+def main(module: str, descriptor: str, parent: str, cudnn: str = "") -> None:
     # Only the kernel can end a worker that hangs in a driver call when pytest is killed.
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != int(parent):
@@ -54,7 +59,13 @@ def main(module: str, descriptor: str, parent: str) -> None:
     os.set_inheritable(int(descriptor), False)
     connection = Connection(int(descriptor))
     try:
+        if cudnn:
+            candidate.preload(Path(cudnn))
         server = Server(import_module(module), connection.recv())
+        if cudnn:
+            server.check_runs_on(Path(cudnn))
+    except candidate.CandidateError as error:
+        connection.send(StartFailure(str(error), is_the_librarys=True))
     except CpuOnlyBuild:
         connection.send(StartFailure("it was built without CUDA", cpu_only_build=True))
     except Exception as error:
@@ -72,7 +83,7 @@ class Server:
     def __init__(self, backend: ModuleType, settings: Settings) -> None:
         self.backend = backend
         self.witness: Witness | None = None
-        self.framework = Framework(backend.start(settings))
+        self.framework = Framework(backend.start(settings), python=platform.python_version())
         # Libraries load on first use, which must not count against a case's time.
         # If this fails, the cases will too, and with their shapes.
         self.runs_a_tiny_case()
@@ -84,12 +95,21 @@ class Server:
                 )
             self.witness = Witness(cudnn)
             path = discovery.path_of(cudnn)
-            self.framework = Framework(self.framework.version, cudnn.version, path)
+            self.framework = replace(self.framework, cudnn_version=cudnn.version, cudnn_path=path)
+
+    def check_runs_on(self, folder: Path) -> None:
+        if self.witness and hasattr(self.backend, "conv"):
+            versions = {call.version for call in self.hear(self.run_tiny_case)}
+            loaded = self.framework
+            candidate.check_in_use(folder, loaded.cudnn_path, loaded.cudnn_version, versions)
+
+    def run_tiny_case(self) -> None:
+        for fetch in self.backend.conv(WARM_UP, make_inputs(WARM_UP, Fill.REAL, 0)):
+            fetch()
 
     def runs_a_tiny_case(self) -> bool:
         try:
-            for fetch in self.backend.conv(WARM_UP, make_inputs(WARM_UP, Fill.REAL, 0)):
-                fetch()
+            self.run_tiny_case()
         except Exception:
             return False
         return True
@@ -104,6 +124,8 @@ class Server:
                     yield from self.run_sweep(request)
                 case Burst():
                     yield from self.run_burst(request)
+                case Timed(case):
+                    yield timed(case, getattr(self.backend, case.op), self.hear, self.stopwatch())
                 case Invocation(module, function, arguments):
                     yield getattr(import_module(module), function)(*arguments)
                 case Ping():
@@ -119,6 +141,18 @@ class Server:
 
     def heard(self) -> list[Call]:
         return self.witness.take_calls() if self.witness else []
+
+    def hear(self, work: Callable[[], object]) -> list[Call]:
+        self.listen(to_calls=True)
+        work()
+        calls = self.heard()
+        self.listen(to_calls=False)
+        return calls
+
+    def stopwatch(self) -> AbstractContextManager[stopwatch.Stopwatch]:
+        if self.witness:
+            return stopwatch.on_the_device(self.witness.cudnn.cuda_major)
+        return nullcontext(stopwatch.on_the_host)
 
     def run(self, job: Job) -> Iterator[PassResult]:
         memory = [job.memory] if job.memory else []

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing import Pipe
+from pathlib import Path
 from typing import Any
 
 from ..backends import Backend
@@ -29,6 +30,7 @@ from .messages import (
     Ping,
     Request,
     StartFailure,
+    Timed,
 )
 
 START_SECONDS = 300
@@ -42,7 +44,7 @@ class HarnessError(Exception):
 class StartError(Exception):
     def __init__(self, backend: Backend, failure: StartFailure) -> None:
         super().__init__(f"{backend.name} cannot run: {' '.join(failure.message.split())}")
-        self.backend, self.cpu_only_build = backend.name, failure.cpu_only_build
+        self.backend, self.failure = backend.name, failure
 
 
 class Worker:
@@ -63,12 +65,12 @@ class Worker:
         arguments = (self.backend.module, str(theirs.fileno()), str(os.getpid()))
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.serve", *arguments],
+                [*serve_command(self.backend.python), *arguments, self.backend.cudnn or ""],
                 stdin=subprocess.DEVNULL,
                 stdout=self.stderr,
                 stderr=self.stderr,
                 pass_fds=[theirs.fileno()],
-                env=environment(self.settings),
+                env=environment(self.backend, self.settings, self.gpu),
                 start_new_session=True,  # or Ctrl-C would kill it first, and read as a crash
             )
 
@@ -87,7 +89,7 @@ class Worker:
     def run(self, job: Job, timeout: float) -> Execution:
         return Execution(*self.request(job, timeout))
 
-    def ask(self, request: Invocation | Ping, timeout: float) -> Any:
+    def ask(self, request: Timed | Invocation | Ping, timeout: float) -> Any:
         """The answer, or a fault."""
         answers, fault = self.request(request, timeout)
         return fault or answers[0]
@@ -173,8 +175,16 @@ class Worker:
         self.stderr.close()
 
 
-def environment(settings: Settings) -> dict[str, str]:
-    variables = with_this_package(os.environ)
+def serve_command(python: str | None) -> list[str]:
+    if python:
+        return [python, "-P", str(Path(__file__).with_name("elsewhere.py"))]
+    return [sys.executable, "-P", "-m", f"{__package__}.serve"]
+
+
+def environment(backend: Backend, settings: Settings, gpu: Gpu | None) -> dict[str, str]:
+    variables = dict(os.environ) if backend.python else with_this_package(os.environ)
+    if gpu and not variables.get("CUDA_VISIBLE_DEVICES", "").startswith("MIG"):
+        variables["CUDA_VISIBLE_DEVICES"] = gpu.uuid
     if settings.device == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = ""
     if settings.deterministic:

@@ -11,6 +11,7 @@ import sys
 import time
 import weakref
 from collections import Counter
+from contextlib import nullcontext
 from fnmatch import fnmatch
 from importlib import import_module
 from pathlib import Path
@@ -19,15 +20,17 @@ import numpy as np
 
 from cudnn_conformance.backends.common import CpuOnlyBuild, Unsupported
 from cudnn_conformance.libcudnn import discovery
+from cudnn_conformance.workers import stopwatch
 
 FAULTS = json.loads(os.environ.get("STANDIN_FAULTS", "{}"))
+PATH = FAULTS.get("path", "/pretend/libcudnn.so.9")
 STATE = Path(os.environ.get("STANDIN_STATE", "."))
 LOG = (Path(__file__).parents[1] / "logs/dgrad_bf16.log").read_text()
 LOGGED_CALL = LOG[LOG.rindex("CuDNN (") :]
 
 
 class Library:
-    version = "9.19.0"
+    version, cuda_major = "9.19.0", 13
     mask, callback = 0, None
 
     def call(self, function, mask, user_data, callback):
@@ -59,7 +62,8 @@ def start(settings):
         case "slow":
             time.sleep(2)
     discovery.loaded = lambda: library
-    discovery.path_of = lambda cudnn: "/pretend/libcudnn.so.9"
+    discovery.path_of = lambda cudnn: PATH
+    stopwatch.on_the_device = lambda cuda_major: nullcontext(stopwatch.on_the_host)
     return "1.0"
 
 
@@ -110,6 +114,8 @@ def fault_this_time(case, fault, call):
             return actual if first_time(case.id) else None
         case ["after poison", actual]:
             return actual if "poison" in scars else None
+        case ["on card", card, actual]:
+            return actual if os.environ["CUDA_VISIBLE_DEVICES"] == card else None
         case ["when", condition, actual]:
             return actual if eval(condition, {"case": case}) else None
     return fault

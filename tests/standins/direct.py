@@ -9,7 +9,8 @@ from tests.standins.plugin import Installed
 SITE = Path(__file__).with_name("site")
 
 
-def pytest_configure():
+def pytest_configure(config):
     module = "cudnn_conformance.backends.cupy"
     BACKENDS["cupy"] = Installed("cupy", module, runs_on_cpu=False, is_direct=True)
-    os.environ["PYTHONPATH"] = str(SITE)
+    if not config.option.python:
+        os.environ["PYTHONPATH"] = str(SITE)

@@ -11,14 +11,14 @@ class Installed(Backend):
     installed = True
 
 
-def visible_gpu():
+def visible_gpus():
     if "STANDIN_GPU_BYTES" not in os.environ:
         raise NoGpu("no NVIDIA driver is installed")
-    return Gpu(
-        "Pretend GPU", "here", 0, "GPU-0", "9.0", int(os.environ["STANDIN_GPU_BYTES"]), "580"
-    )
+    host, size = os.environ.get("STANDIN_HOST", "here"), int(os.environ["STANDIN_GPU_BYTES"])
+    cards = range(int(os.environ.get("STANDIN_GPUS", "1")))
+    return [Gpu("Pretend GPU", host, i, f"GPU-{host}-{i}", "9.0", size, "580") for i in cards]
 
 
 BACKENDS.clear()
 BACKENDS["standin"] = Installed("standin", "tests.standins.backend")
-lineup.visible_gpu = visible_gpu
+lineup.visible_gpus = visible_gpus

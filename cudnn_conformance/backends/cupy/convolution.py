@@ -1,13 +1,14 @@
 """Convolutions and transposed ones, through cuDNN's graph API or its legacy calls."""
 
 from dataclasses import replace
+from functools import partial
 
 from ...cases.base import Tensors
 from ...cases.ops import Conv
 from ...cases.precision import FLOAT32
 from ...libcudnn.engine import Engine
 from ...libcudnn.heuristics import USUAL_MODES
-from ..common import Fetch, Passes
+from ..common import Fetch, Passes, Repeatable
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, overwriting, settings
 from .memory import Arena, Tensor, form_of
@@ -20,14 +21,15 @@ RESULTS = {"fwd": ("y", "dy"), "dgrad": ("dx", "x"), "wgrad": ("dw", "w")}
 def conv(
     case: Conv, inputs: Tensors, memory: Memory = USUAL_MEMORY, engine: Engine | None = None
 ) -> Passes:
-    return Operands(case, inputs, memory).passes(engine)
+    operands = Operands(case, inputs, memory)
+    return Repeatable(partial(operands.passes, engine), lambda: operands.most_workspace)
 
 
 class Operands:
     """Uploaded once, for any number of engines."""
 
     def __init__(self, case: Conv, inputs: Tensors, memory: Memory) -> None:
-        self.case, self.memory = case, memory
+        self.case, self.memory, self.most_workspace = case, memory, 0
         names = [*case.input_shapes, "dy"]
         self.given = dict(zip(names, Arena(memory).upload(case, inputs, *names), strict=True))
         if case.bias:
@@ -63,6 +65,7 @@ class Operands:
         plan = offer.plan(engine or self.choice(name, offer))
         arena, result, addresses = self.prepared(name)
         workspace = arena.workspace(plan.workspace_bytes)
+        self.most_workspace = max(self.most_workspace, workspace.size)
         plan.launcher(addresses, workspace.address if self.memory.workspace_limit else None)()
 
         if not self.case.bias or name == "dgrad":

@@ -136,6 +136,10 @@ class Arena:
         self.buffers.append(Buffer(name, size, poison, poison.workspace))
         return self.buffers[-1]
 
+    def scratch_bytes(self) -> int:
+        """Of its workspaces."""
+        return sum(b.size for b in self.buffers if b.image is None and not isinstance(b, Tensor))
+
     def fetch(self, *tensors: Tensor, then: Callable[[Tensors], Tensors] = dict) -> Fetch:
         return partial(self.inspected, tensors, then)
 

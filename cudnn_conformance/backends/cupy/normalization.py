@@ -11,7 +11,7 @@ from ...cases.base import Tensors
 from ...cases.ops import BNorm
 from ...libcudnn.constants import BatchNormMode, BatchNormOps, logged_name
 from ...libcudnn.engine import Engine
-from ..common import Passes
+from ..common import Passes, Repeatable
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, cudnn, overwriting
 from .memory import Arena, Tensor
@@ -33,7 +33,7 @@ def bnorm(
     name = (engine or bnorm_engines(case)[0]).name
     mode = next(mode for mode in BatchNormMode if logged_name(mode) == name)
     run = Normalization(case, inputs, Arena(memory), mode)
-    return run.training() if case.training else run.inference()
+    return Repeatable(run.training if case.training else run.inference, run.arena.scratch_bytes)
 
 
 class Normalization:

@@ -7,7 +7,7 @@ from ...cases.ops import Pool
 from ...libcudnn.binding import Descriptor, ints
 from ...libcudnn.constants import NanPropagation, PoolingMode, logged_name
 from ...libcudnn.engine import Engine
-from ..common import Passes, Unsupported, has_padding, split_padding
+from ..common import Passes, Repeatable, Unsupported, has_padding, split_padding
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, cudnn, overwriting, settings, two_or_more
 from .memory import Arena
@@ -61,4 +61,4 @@ def pool(
         inside = [slice(before, -after or None) for before, after in rest]
         yield arena.fetch(dx, then=lambda padded: {"dx": padded["dx"][..., *inside]})
 
-    return passes()
+    return Repeatable(passes, arena.scratch_bytes)

@@ -11,7 +11,7 @@ from ...cases.ops import Rnn
 from ...libcudnn import constants as c
 from ...libcudnn.binding import DATA_TYPES, Descriptor, ints
 from ...libcudnn.engine import Engine
-from ..common import CACHED_CASES, Passes
+from ..common import CACHED_CASES, Passes, Repeatable
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, cudnn, math_type
 from .memory import Arena, Form, Tensor
@@ -76,7 +76,7 @@ def rnn(
         )
         yield arena.fetch(*gradients, dweights, then=network.unpacked)
 
-    return passes()
+    return Repeatable(passes, arena.scratch_bytes)
 
 
 class Network:

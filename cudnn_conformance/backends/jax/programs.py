@@ -14,7 +14,15 @@ from jax import Array, lax
 
 from ...cases.base import Case, SpatialCase, Tensors
 from ...cases.ops import Conv
-from ..common import CACHED_CASES, CpuOnlyBuild, Passes, Settings, from_layout, to_layout
+from ..common import (
+    CACHED_CASES,
+    CpuOnlyBuild,
+    Passes,
+    Repeatable,
+    Settings,
+    from_layout,
+    to_layout,
+)
 
 Named = dict[str, Array]
 Forward = Callable[..., Named]
@@ -72,15 +80,24 @@ def precision_of(case: Case) -> lax.Precision:
     return lax.Precision.HIGH if case.precision.allows_tf32 else lax.Precision.HIGHEST
 
 
-def differentiate(case: Case, inputs: Tensors, forward: Forward, *, uses_cudnn: bool) -> Passes:
+def differentiate(case: Case, inputs: Tensors, forward: Forward, *, uses_cudnn: bool) -> Repeatable:
     """`forward` takes the case and its inputs, with their axes in the order of the layout."""
     channels_last = isinstance(case, SpatialCase) and case.channels_last
     typed = {name: array.astype(case.storage(name).name) for name, array in inputs.items()}
     tensors = jax.device_put({name: to_layout(a, channels_last) for name, a in typed.items()})
     shapes = tuple((name, jax.ShapeDtypeStruct(t.shape, t.dtype)) for name, t in tensors.items())
     compiled = programs(case, forward, shapes, apart=uses_cudnn and on_gpu())
-    launched = (results for program in compiled for results in program(tensors))
-    return (partial(download, results, channels_last) for results in launched)
+
+    def launch(wait: Callable[[Any], Any] = lambda results: results) -> Passes:
+        launched = (results for program in compiled for results in wait(program(tensors)))
+        return (partial(download, results, channels_last) for results in launched)
+
+    def scratch_bytes() -> int:
+        uses = (program.memory_analysis() for program in compiled)
+        return max(use.temp_size_in_bytes + use.output_size_in_bytes for use in uses)
+
+    # A stopwatch can wait only for work that has reached the GPU's queue.
+    return Repeatable(launch, scratch_bytes, again=partial(launch, jax.block_until_ready))
 
 
 def download(tensors: Named, channels_last: bool) -> Tensors:

@@ -12,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from ...cases.base import Case, Shape, Tensors
-from ..common import CACHED_CASES, Passes, Unsupported
+from ..common import CACHED_CASES, Passes, Repeatable, Unsupported
 from . import runtime
 
 Named = dict[str, tf.Tensor]
@@ -23,31 +23,50 @@ COMPILATIONS_PER_RESTART = 250
 compilations = count(1)
 
 
-def run(case: Case, program: Program, inputs: Tensors, needs_xla_on_cpu: bool = False) -> Passes:
+def run(
+    case: Case, program: Program, inputs: Tensors, needs_xla_on_cpu: bool = False
+) -> Repeatable:
+    compute: Callable[[], Iterator[Named]]
     if runtime.on_gpu():
         if case.dtype == "bf16" and not runtime.gpu_has_bf16():
             raise Unsupported("this GPU has no bf16")
-        passes = run_on_gpu(case, program, inputs)
+        compute = partial(run_on_gpu, case, program, upload(case, inputs))
     else:
-        passes = iter(run_on_cpu(case, program, inputs, needs_xla_on_cpu))
-    return (partial(download, case, results) for results in passes)
+        compute = partial(run_on_cpu, case, program, inputs, needs_xla_on_cpu)
+
+    def launch() -> Passes:
+        return (partial(download, case, results) for results in compute())
+
+    return Repeatable(launch, partial(peak_bytes, launch))
+
+
+def peak_bytes(launch: Callable[[], Passes]) -> int | None:
+    if not runtime.on_gpu():
+        return None
+    tf.config.experimental.reset_memory_stats(GPU)
+    held = tf.config.experimental.get_memory_info(GPU)["current"]
+    list(launch())
+    return tf.config.experimental.get_memory_info(GPU)["peak"] - held
+
+
+def upload(case: Case, inputs: Tensors) -> Named:
+    with tf.device(GPU):
+        return {n: tf.constant(array.astype(case.storage(n).name)) for n, array in inputs.items()}
 
 
 def download(case: Case, tensors: Named) -> Tensors:
     return {name: case.storage(name).rounded(tensor.numpy()) for name, tensor in tensors.items()}
 
 
-def run_on_cpu(case: Case, program: Program, inputs: Tensors, needs_xla: bool) -> list[Named]:
+def run_on_cpu(case: Case, program: Program, inputs: Tensors, needs_xla: bool) -> Iterator[Named]:
     # The CPU kernels accumulate in half types, or lack them: compute in fp32 and round once.
     wide = {name: array.astype(case.precision.accumulator.name) for name, array in inputs.items()}
     shapes = tuple((name, array.shape) for name, array in wide.items())
-    return compiled(case, program, shapes, needs_xla)(wide)
+    yield from compiled(case, program, shapes, needs_xla)(wide)
 
 
-def run_on_gpu(case: Case, program: Program, inputs: Tensors) -> Iterator[Named]:
-    typed = {name: array.astype(case.storage(name).name) for name, array in inputs.items()}
-    with tf.device(GPU):
-        passes = program(case, **{name: tf.constant(array) for name, array in typed.items()})
+def run_on_gpu(case: Case, program: Program, tensors: Named) -> Iterator[Named]:
+    passes = program(case, **tensors)
 
     def launch_next() -> Named:
         tf.config.experimental.enable_tensor_float_32_execution(case.precision.allows_tf32)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from cudnn_conformance.libcudnn import discovery
+from tests.standins.backend import PATH
 from tests.standins.cudnn import Standin
 
 __version__ = "0.0"
@@ -14,7 +15,7 @@ ALIGNMENT = 512
 
 library = Standin()
 discovery.load = discovery.loaded = lambda: library
-discovery.path_of = lambda cudnn: "/pretend/libcudnn.so.9"
+discovery.path_of = lambda cudnn: PATH
 
 
 class Pointer:

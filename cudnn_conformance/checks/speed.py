@@ -1,0 +1,32 @@
+"""Timing a case inside its worker. Its values are not judged."""
+
+from dataclasses import dataclass
+
+from ..judging.judge import Judgement, judge_fault, judge_proof
+from ..judging.proof import calls_for, is_proven
+from ..workers.messages import Fault, Timed
+from ..workers.worker import Worker
+from .base import CaseCheck, Context
+
+
+@dataclass(frozen=True)
+class SpeedCheck(CaseCheck):
+    @property
+    def suite(self) -> str:
+        return "speed"
+
+    def run(self, worker: Worker, context: Context) -> Judgement:
+        judgement, timing = Judgement(), worker.ask(Timed(self.case), context.timeout)
+        if isinstance(timing, Fault):
+            judge_fault(timing, "fwd", judgement)
+            return judgement
+        for name, calls in timing.calls.items():
+            judgement.calls[name] = calls_for(self.case, calls)
+            judgement.proven[name] = is_proven(self.case, name, calls)
+        judge_proof(self.case, context.gpu is not None, judgement)
+        judgement.timing = {
+            "seconds": {name: [round(s, 9) for s in own] for name, own in timing.seconds.items()},
+            "first_call_seconds": round(timing.first_call_seconds, 4),
+            "scratch_bytes": timing.scratch_bytes,
+        }
+        return judgement

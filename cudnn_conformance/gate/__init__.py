@@ -1,0 +1,8 @@
+"""The upgrade gate: two runs in, one verdict out. It reads records only."""
+
+from .decision import Decision, decide
+from .policy import Policy
+from .rendering import render
+from .runs import Run, load_run
+
+__all__ = ["Decision", "Policy", "Run", "decide", "load_run", "render"]

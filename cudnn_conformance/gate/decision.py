@@ -1,0 +1,98 @@
+"""From two runs to one verdict."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from . import evidence
+from .changes import Comparison
+from .environment import Difference, differences
+from .kinds import TITLES, Change, Kind
+from .policy import Policy
+from .runs import Run
+
+VERDICTS = {0: "safe", 1: "regression", 2: "cannot tell"}
+
+
+@dataclass(frozen=True)
+class Decision:
+    before: Run
+    after: Run
+    environment: list[Difference]
+    changes: list[Change]
+    doubts: list[str]  # why the evidence is not enough
+    not_tested: dict[str, list[str]]
+    notes: list[str]
+    compared: int
+    old_failures: int
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if any(change.blocks for change in self.changes) else 2 if self.doubts else 0
+
+    @property
+    def verdict(self) -> str:
+        return VERDICTS[self.exit_code]
+
+    @property
+    def grounds(self) -> str:
+        blocking = Counter(change.kind for change in self.changes if change.blocks)
+        if blocking:
+            return "; ".join(f"{TITLES[k]}: {blocking[k]:,}" for k in Kind if blocking[k]) + "."
+        if self.doubts:
+            return "The evidence is not enough."
+        waived = sum(change.waiver is not None for change in self.changes)
+        return (
+            f"Nothing that blocks in {self.compared:,} tests compared. "
+            f"Old failures: {self.old_failures:,}." + f" Waived: {waived:,}." * bool(waived)
+        )
+
+    def sections(self) -> Iterator[tuple[Kind, list[tuple[str, list[Change]]]]]:
+        """Each kind's changes by their cause: those that block first, and then the larger."""
+        groups: dict[Kind, dict[str, list[Change]]] = defaultdict(lambda: defaultdict(list))
+        for change in self.changes:
+            groups[change.kind][change.cause].append(change)
+        for kind in Kind:
+            if kind in groups:
+                for changes in groups[kind].values():
+                    changes.sort(key=lambda change: not change.blocks)
+                yield kind, sorted(groups[kind].items(), key=lambda group: importance(group[1]))
+
+
+def importance(changes: Sequence[Change]) -> tuple[bool, int]:
+    return not changes[0].blocks, -len(changes)
+
+
+def decide(before: Run, after: Run, policy: Policy) -> Decision:
+    flaws = list(evidence.flaws(before))
+    comparison = Comparison(before, after, policy.thresholds, is_baseline_whole=not flaws)
+    changes = list(comparison.changes())
+    used = {id(policy.apply(change)) for change in changes}
+    notes = [
+        f"The waiver {waiver.reason!r} "
+        + (f"expired on {waiver.expires}." if waiver.has_expired else "matched nothing.")
+        for waiver in policy.waivers
+        if id(waiver) not in used
+    ]
+    if before.folder.resolve() == after.folder.resolve():
+        notes.append("Both sides are the same folder.")
+    doubts = [
+        *flaws,
+        *evidence.flaws(after),
+        *(doubt for run in (before, after) for doubt in evidence.doubts(run, policy.allow_cpu)),
+        *evidence.refusals(after),
+        *evidence.losses(before, after),
+    ]
+    return Decision(
+        before,
+        after,
+        differences(before.facts, after.facts) if before.facts and after.facts else [],
+        changes,
+        list(dict.fromkeys(doubts)),
+        evidence.untested(after),
+        notes,
+        compared=sum(
+            not test.is_fuzzed and key in before.tests for key, test in after.tests.items()
+        ),
+        old_failures=comparison.old_failures,
+    )

@@ -1,0 +1,53 @@
+"""What a run ran on, as facts that can stand side by side."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..results.merging import gpus_of, parts_of
+
+Facts = dict[str, str]
+MOST_VALUES = 6
+
+
+class Difference(NamedTuple):
+    fact: str
+    before: str
+    after: str
+
+
+def facts_of(description: dict[str, Any]) -> Facts:
+    """A merged run can have several values of a fact."""
+    values: dict[str, dict[str, None]] = defaultdict(dict)
+    for part in parts_of(description):
+        for fact, value in facts_in(part["environment"]):
+            if value:
+                values[fact][str(value)] = None
+    return {fact: listed(sorted(own)) for fact, own in values.items()}
+
+
+def listed(values: list[str]) -> str:
+    more = f" and {len(values) - MOST_VALUES} more" * (len(values) > MOST_VALUES)
+    return ", ".join(values[:MOST_VALUES]) + more
+
+
+def facts_in(environment: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    gpus = gpus_of(environment)
+    yield from [("GPU", gpu["model"]) for gpu in gpus] or [("GPU", "none")]
+    yield from (("driver", gpu["driver"]) for gpu in gpus)
+    for frameworks in (environment["frameworks"], *environment.get("frameworks_elsewhere", [])):
+        for name, framework in frameworks.items():
+            yield name, framework["version"]
+            yield f"cuDNN in {name}", framework.get("cudnn_version")
+            yield f"cuDNN's file in {name}", framework.get("cudnn_path")
+            yield f"Python of {name}", framework.get("python") or environment.get("python")
+    for name, why in environment.get("left_out", {}).items():
+        yield name, f"left out, as {why}"
+    yield from [("host", gpu["host"]) for gpu in gpus] or [("host", environment.get("host"))]
+    yield "platform", environment.get("platform")
+    yield "cudnn-conformance", environment.get("cudnn_conformance")
+
+
+def differences(before: Facts, after: Facts) -> list[Difference]:
+    pairs = ((fact, before.get(fact, "-"), after.get(fact, "-")) for fact in after | before)
+    return [Difference(*pair) for pair in pairs if pair[1] != pair[2]]

@@ -1,0 +1,100 @@
+"""What keeps the gate from saying "safe", and what its verdict does not cover."""
+
+from collections.abc import Iterator
+
+from ..backends import BACKENDS
+from ..cases.ops import CASE_TYPES
+from ..cases.precision import PRECISIONS
+from ..results.merging import parts_of
+from ..results.records import Verdict
+from ..results.summary import tests
+from .runs import Run
+
+NAMED_TESTS = 3
+
+
+def flaws(run: Run) -> Iterator[str]:
+    """Why a run is not whole."""
+    yield from run.damage
+    description = run.description
+    if not description:
+        return
+    if missing := description.get("missing_shards"):
+        yield f"{run.folder} lacks {len(missing)} of its shards, such as {missing[0]}"
+    elif run.unrecorded:
+        yield f"{run.folder} is unfinished: {tests(run.unrecorded)} of its plan left no record"
+    elif description.get("finished") is not True or description.get("harness_errors"):
+        yield f"{run.folder} is unfinished"
+    if stop := description.get("stopped_early"):
+        yield f"{run.folder}: {str(stop).splitlines()[0]}"
+
+
+def doubts(run: Run, allow_cpu: bool) -> Iterator[str]:
+    """Why a run vouches for nothing."""
+    if not run.description:
+        return
+    on_gpu = [(key, cudnn) for key, card, _, _, cudnn in run.results if card]
+    if not any(verdict is not Verdict.UNSUPPORTED for _, _, verdict, _, _ in run.results):
+        yield f"{run.folder} judged nothing"
+    elif len(on_gpu) < len(run.results) and not allow_cpu:
+        yield f"{run.folder} ran on a CPU, so it did not test cuDNN; --allow-cpu accepts that"
+    elif on_gpu and not any(cudnn and key.suite != "params" for key, cudnn in on_gpu):
+        yield f"no test of {run.folder} went through cuDNN"
+
+
+def refusals(run: Run) -> Iterator[str]:
+    environments = (part["environment"] for part in parts_of(run.description) if run.description)
+    refused = {n: own["left_out"][n] for own in environments for n in own.get("refused", [])}
+    yield from (f"{name} was left out of {run.folder}, as {why}" for name, why in refused.items())
+
+
+def losses(before: Run, after: Run) -> Iterator[str]:
+    if not (before.tests and after.tests):
+        return
+    models = [{key.model for key in run.tests} for run in (before, after)]
+    for model in sorted(models[1] - models[0]):
+        hint = "; --across-models compares it with the others" * bool(model and all(models[0]))
+        yield f"{model or 'the CPU'} has no baseline{hint}"
+    for model in sorted(models[0] - models[1]):
+        yield f"{model or 'the CPU'} was not tested this time"
+
+    backends = {key.backend for key in after.tests}
+    lost = [k for k, test in before.tests.items() if k not in after.tests and not test.is_fuzzed]
+    for backend in sorted({key.backend for key in lost} - backends):
+        yield f"the backend {backend} is lost: it has no record in {after.folder}"
+    lost = [key for key in lost if key.backend in backends and key.model in models[1]]
+    if lost:
+        named = "; ".join(key.label for key in lost[:NAMED_TESTS])
+        yield f"lost from {after.folder}: {tests(len(lost))}, such as {named}"
+
+
+def untested(run: Run) -> dict[str, list[str]]:
+    """On a GPU, only what went through cuDNN counts. Timings do not judge values."""
+    judged = {
+        key
+        for key, card, verdict, _, cudnn in run.results
+        if (cudnn if card else verdict is not Verdict.UNSUPPORTED) and key.suite != "speed"
+    }
+    ids = {key.case for key in judged if key.op}
+    present = {
+        "backends": {key.backend for key in judged},
+        "ops": {case.partition("-")[0] for case in ids},
+        "types": {word for case in ids for word in case.rsplit("-", 2)[1:]},
+        "checks": {
+            *(["engine sweep"] if any("engines" in key.variant for key in judged) else []),
+            *(["timings"] if any(test.timings for test in run.tests.values()) else []),
+            *(["cuDNN"] if any(key.model for key in judged) else []),
+        },
+    }
+    possible = {
+        "backends": [*BACKENDS],
+        "ops": [*CASE_TYPES],
+        "types": [*PRECISIONS],
+        "checks": ["cuDNN", "engine sweep", "timings"],
+    }
+    return {what: [n for n in names if n not in present[what]] for what, names in possible.items()}
+
+
+def in_words(not_tested: dict[str, list[str]]) -> str:
+    parts = [f"{what}: {', '.join(names)}" for what, names in not_tested.items() if names]
+    return f"Not tested: {'; '.join(parts)}." if parts else "Every backend, op and type was tested."

@@ -1,0 +1,102 @@
+"""Spreading a run's processes over GPUs and hosts, through xdist."""
+
+import os
+from collections import Counter
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pytest
+
+from ..backends import BACKENDS
+from ..machine import Gpu, NoGpu
+from . import lineup
+
+# What one backend's worker holds of a card: its context, cuDNN's kernels, and a large case.
+WORKER_BYTES = 2 * 2**30
+
+
+class Seat(NamedTuple):
+    """A process's place among those of its host."""
+
+    number: int
+    of: int
+    is_local: bool
+
+
+def includes_suites(config: pytest.Config) -> bool:
+    suites = Path(config.rootpath, "suites").resolve()
+    paths = (
+        Path(config.invocation_params.dir, a.partition("::")[0]).resolve() for a in config.args
+    )
+    return any(path.is_relative_to(suites) or suites.is_relative_to(path) for path in paths)
+
+
+def cards(config: pytest.Config) -> list[Gpu]:
+    with suppress(NoGpu):
+        if config.option.device.lower() != "cpu" and includes_suites(config):
+            return lineup.visible_gpus()
+    return []
+
+
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
+def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
+    """As many as there are cores, as long as the fullest GPU holds its share of workers."""
+    gpus = cards(config)
+    if not gpus or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
+        return None
+    named = " ".join(config.option.backend).replace(",", " ").split()
+    backends = len(named) or sum(backend.installed for backend in BACKENDS.values())
+    free = min(gpu.memory_bytes if (f := gpu.free_bytes()) is None else f for gpu in gpus)
+    per_card = max(free // (WORKER_BYTES * max(backends, 1)), 1)
+    return min(per_card * len(gpus), len(os.sched_getaffinity(0)))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
+    """`--every-gpu` is xdist's `--dist each`, with a process per card."""
+    given = config.option
+    if given.every_gpu and not hasattr(config, "workerinput"):
+        if given.numprocesses is not None:
+            raise pytest.UsageError("--every-gpu runs one process per card, so it takes no -n")
+        given.tx = given.tx or ["popen"] * len(cards(config))
+        if not given.tx:
+            raise pytest.UsageError("--every-gpu: there is no GPU")
+        given.dist = "each"
+    return (yield)
+
+
+def host_of(spec: Any) -> str | None:
+    """None for this one."""
+    address = spec.ssh or (spec.socket or "").rpartition(":")[0] or spec.via
+    return address or None
+
+
+def seats(specs: Sequence[Any]) -> list[Seat]:
+    hosts = [host_of(spec) for spec in specs]
+    counts = Counter(hosts)
+    return [Seat(hosts[:i].count(h), counts[h], h is None) for i, h in enumerate(hosts)]
+
+
+def keep_paths(config: pytest.Config, specs: Sequence[Any]) -> None:
+    """Other hosts have the project where this one does.
+
+    Left to itself, xdist copies pytest to a folder there, and refuses every path outside it.
+    """
+    remote = [spec for spec in specs if host_of(spec)]
+    if remote and not getattr(config.option, "rsyncdir", None):
+        for spec in remote:
+            if spec.chdir in (None, "pyexecnetcache"):
+                spec.chdir = str(config.invocation_params.dir)
+        session: Any = config.pluginmanager.getplugin("dsession")
+        session.nodemanager.roots = []
+        vars(import_module("xdist.workermanage"))["make_reltoroot"] = lambda roots, paths: paths
+
+
+def runs_only_elsewhere(config: pytest.Config) -> bool:
+    specs = getattr(config.option, "tx", [])
+    return bool(specs) and all(
+        any(f"{w}=" in spec for w in ("ssh", "socket", "via")) for spec in specs
+    )

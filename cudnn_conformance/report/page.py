@@ -1,0 +1,82 @@
+"""Filling the template."""
+
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from ..cases.precision import PRECISIONS
+from ..gate import Decision, Policy, Run, decide, evidence, load_run
+from ..results.cards import CARD_COLUMNS
+from ..results.folder import FolderError
+from ..results.summary import tests
+from . import plots, tables
+from .history import Digest, digest_of, slimmed
+
+STYLES = {0: "good", 1: "bad", 2: "warn"}
+
+
+def write_report(
+    folders: Sequence[Path], baseline: Path | None, policy: Policy, file: Path
+) -> None:
+    def load(folder: Path) -> Run:
+        run = load_run(folder, policy.across_models)
+        if not run.description:
+            raise FolderError(run.damage[0])
+        return run
+
+    latest: deque[Run] = deque(maxlen=2)  # a run can be large
+
+    def digest(folder: Path) -> Digest:
+        latest.append(load(folder))
+        return digest_of(latest[-1])
+
+    digests = slimmed(map(digest, folders))
+    after = latest.pop()
+    before = load(baseline) if baseline else next(iter(latest), None)
+    write_page(after, decide(before, after, policy) if before else None, digests, file)
+
+
+def own_verdict(run: Run) -> tuple[str, str, str, list[str]]:
+    """Without a baseline: the verdict, its style, its grounds and what is missing."""
+    doubts = [*evidence.flaws(run), *evidence.doubts(run, allow_cpu=False), *evidence.refusals(run)]
+    failed = {key for key, _, failure in run.failures() if not failure.known}
+    known = {key for key, _, _ in run.failures()} - failed
+    grounds = f"{tests(len(run.tests))}. Failed: {len(failed):,}. Known issues: {len(known):,}."
+    code = 1 if failed else 2 if doubts else 0
+    return ("passed", "failed", "cannot tell")[code], STYLES[code], grounds, doubts
+
+
+def write_page(run: Run, decision: Decision | None, digests: Sequence[Digest], file: Path) -> None:
+    if decision:
+        verdict = (decision.verdict, STYLES[decision.exit_code], decision.grounds, decision.doubts)
+    else:
+        verdict = own_verdict(run)
+    sections = [
+        *(tables.changes(decision) if decision else ()),
+        *tables.findings(run, digests if len(digests) > 1 else ()),
+        tables.timings(run),
+    ]
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template("page.html").render(
+        dict(zip(("verdict", "style", "grounds", "doubts"), verdict, strict=True)),
+        run=run,
+        decision=decision,
+        not_tested=evidence.in_words(decision.not_tested if decision else evidence.untested(run)),
+        types=PRECISIONS,
+        matrix=tables.matrix(run),
+        cards=tables.cards(run),
+        card_columns=CARD_COLUMNS,
+        plots=[*filter(None, [decision and plots.speed(decision)]), *plots.trends(digests)],
+        frame=plots,
+        sections=[section for section in sections if section["groups"]],
+    )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -1,0 +1,118 @@
+"""The page's tables and lists, as plain values."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import Any
+
+from msgspec.structs import asdict
+
+from ..cases.ops import CASE_TYPES
+from ..cases.precision import PRECISIONS
+from ..gate import Decision, Run
+from ..gate.changes import samples_of
+from ..gate.kinds import Kind
+from ..gate.rendering import heading
+from ..gate.runs import Key
+from ..results.cards import card_name, card_rows
+from ..results.findings import rate
+from ..results.summary import column_of
+from .history import Digest, sightings
+
+# A row is a test, what happened, remarks and a command. A group is a title, a style and its rows.
+Row = list[str]
+Section = dict[str, Any]
+WORST_FIRST = ("failed", "known", "proven", "passed", "fallback", "unsupported")
+
+
+def matrix(run: Run) -> dict[tuple[str, str], dict[str, list[tuple[str, int]]]]:
+    """By op and backend, and then by type: how many tests ended in each way."""
+    counts: dict[tuple[str, str], dict[str, Counter[str]]] = defaultdict(
+        lambda: defaultdict(Counter)
+    )
+    for key, _, verdict, known, cudnn in run.results:
+        dtype = next((word for word in key.case.rsplit("-", 2) if word in PRECISIONS), None)
+        if key.op in CASE_TYPES and dtype and key.suite != "speed":
+            counts[key.op, key.backend][dtype][column_of(verdict, known, cudnn)] += 1
+    return {
+        row: {
+            t: [(way, own[way]) for way in WORST_FIRST if own[way]]
+            for t, own in counts[row].items()
+        }
+        for row in sorted(counts, key=lambda row: ([*CASE_TYPES].index(row[0]), row[1]))
+    }
+
+
+def cards(run: Run) -> list[tuple[str, list[int]]]:
+    names = {
+        card: card_name(asdict(card)) for card in {result[1] for result in run.results} if card
+    }
+    if len(names) < 2:
+        return []
+    return card_rows(
+        (key[1:], names[card], v, known) for key, card, v, known, _ in run.results if card
+    )
+
+
+def changes(decision: Decision) -> Iterator[Section]:
+    for kind, groups in decision.sections():
+        calm = "good" if kind is Kind.FIXED else "warn"
+        yield {
+            "title": heading(kind, groups),
+            "groups": [
+                [
+                    cause,
+                    "bad" if own[0].blocks else calm,
+                    [[c.key.label, c.detail, "; ".join(c.remarks), c.rerun or ""] for c in own],
+                ]
+                for cause, own in groups
+            ],
+        }
+
+
+def findings(run: Run, digests: Sequence[Digest]) -> Iterator[Section]:
+    history = {
+        (s.model, s.suite, s.case, s.backend, s.variant, s.cause): s for s in sightings(digests)
+    }
+    groups: dict[tuple[bool, str], list[Row]] = defaultdict(list)
+    for key, test, failure in run.failures():
+        remarks = [rate(failure.failures, max(test.attempts, failure.failures))]
+        remarks += [failure.cause] * bool(failure.known)
+        if seen := history.pop((*key, failure.cause), None):
+            remarks.append(f"first seen in {seen.first}; {seen.rate}")
+        cause = f"known issue {failure.known}" if failure.known else failure.cause
+        row = [key.label, failure.reason, "; ".join(remarks), failure.rerun]
+        groups[failure.known is not None, f"{cause}, in {key.backend}"].append(row)
+    ordered = sorted(groups.items(), key=lambda group: (group[0][0], -len(group[1])))
+    yield {
+        "title": f"All failures of this run, by cause ({sum(map(len, groups.values())):,})",
+        "groups": [[cause, "warn" if known else "bad", rows] for (known, cause), rows in ordered],
+    }
+
+    gone: dict[str, list[Row]] = defaultdict(list)
+    for seen in history.values():
+        label = Key(seen.model, seen.suite, seen.case, seen.backend, seen.variant).label
+        when = f"first seen in {seen.first}, last in {seen.last}"
+        row = [label, when, seen.rate, ""]
+        gone[f"{seen.cause}, in {seen.backend}"].append(row)
+    yield {
+        "title": f"Failures of earlier runs only ({len(history):,})",
+        "groups": [[cause, "plain", rows] for cause, rows in gone.items()],
+    }
+
+
+def timings(run: Run) -> Section:
+    groups: dict[str, list[Row]] = defaultdict(list)
+    for key, test in run.tests.items():
+        if test.timings:
+            times = (
+                f"{name} {median(own) * 1e6:,.1f} µs" for name, own in samples_of(test).items()
+            )
+            first = test.timings[0]
+            memory = (
+                "" if first.scratch_bytes is None else f"; {first.scratch_bytes / 2**20:,.1f} MiB"
+            )
+            remarks = f"first call {first.first_call_seconds:.2f} s{memory}"
+            remarks += "; without cuDNN" * bool(test.fallback)
+            groups[f"{key.op} in {key.backend}"].append([key.label, ", ".join(times), remarks, ""])
+    return {"title": "Timings", "groups": [[name, "plain", rows] for name, rows in groups.items()]}

@@ -1,0 +1,62 @@
+"""The worker's side of the timing suite."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from ..backends.common import Passes, Repeatable
+from ..cases import Case, Tensors
+from ..libcudnn.log import Call
+from .messages import Timing
+from .stopwatch import Stopwatch
+
+T = TypeVar("T")
+SAMPLES = 15
+WARM_UP_STEPS, WARM_UP_SECONDS = 3, 0.05  # an idle GPU lowers its clock
+PATTERN = 65521  # a prime, so that no row repeats another
+
+
+def cheap_inputs(case: Case) -> Tensors:
+    """A pattern of random values, repeated: real layers are too large to draw whole."""
+    pattern = np.random.default_rng(0).uniform(-0.125, 0.125, PATTERN)
+    return {
+        name: np.resize(
+            case.storage(name).rounded(abs(pattern) if "var" in name else pattern), shape
+        )
+        for name, shape in (case.input_shapes | case.upstream_shapes).items()
+    }
+
+
+def timed(
+    case: Case,
+    op: Callable[[Case, Tensors], Passes],
+    hear: Callable[[Callable[[], object]], list[Call]],
+    stopwatch: AbstractContextManager[Stopwatch],
+) -> Timing:
+    start = partial(op, case, cheap_inputs(case))
+    began = time.perf_counter()
+    first = start()
+    fetches = [next(first) for _ in case.passes]
+    first_call = time.perf_counter() - began
+    fetches[-1]()
+
+    again = first.again if isinstance(first, Repeatable) else start
+    scratch = first.scratch_bytes() if isinstance(first, Repeatable) else None
+
+    def step(measure: Callable[[Callable[[], object]], T]) -> Iterator[T]:
+        launch = partial(next, again())
+        return (measure(launch) for _ in case.passes)
+
+    calls = dict(zip(case.passes, step(hear), strict=True))
+    with stopwatch as seconds:
+        steps, warm_at = 0, time.perf_counter() + WARM_UP_SECONDS
+        while steps < WARM_UP_STEPS or time.perf_counter() < warm_at:
+            steps += bool(list(step(seconds)))
+        samples = zip(*(list(step(seconds)) for _ in range(SAMPLES)), strict=True)
+    return Timing(
+        calls, dict(zip(case.passes, map(list, samples), strict=True)), first_call, scratch
+    )

@@ -1,0 +1,282 @@
+import json
+from itertools import count
+
+import pytest
+
+from cudnn_conformance.gate.statistics import chance_of_so_many
+from tests.folders import CASE, OTHER, card, failed, invoke, passed, swept, timed, write_run
+
+FALLBACK = {"verdict": "fallback", "cudnn": False}
+UNSUPPORTED = {"verdict": "unsupported", "cudnn": False, "reason": "declined"}
+CPU = {"gpu": None, "cudnn": False}
+ERROR = {"verdict": "error", "status": "CUDNN_STATUS_EXECUTION_FAILED"}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    numbers = count()
+    # With one sound test, so that each run has gone through cuDNN.
+    return lambda records, **keys: write_run(
+        tmp_path / f"run{next(numbers)}", [*records, passed(OTHER)], **keys
+    )
+
+
+def gate(before, after, *options):
+    result = invoke("gate", before, after, "--format", "json", *options)
+    decision = json.loads(result.stdout)
+    assert decision["exit_code"] == result.exit_code
+    return decision
+
+
+def kinds(decision):
+    return [change["change"] for change in decision["changes"]]
+
+
+CHANGES = {
+    "nothing": ([passed()], [passed()], 0, []),
+    "a new failure": ([passed()], [failed()], 1, ["new-failure"]),
+    "a new known failure": ([passed()], [failed(known="an-issue")], 1, ["new-failure"]),
+    "a new test that fails": ([], [failed()], 1, ["new-failure"]),
+    "an old failure": ([failed()], [failed()], 0, []),
+    "an old failure on another engine": ([failed()], [failed(engine=7)], 1, ["new-failure"]),
+    "an old failure of another kind": ([failed()], [failed(**ERROR)], 1, ["new-failure"]),
+    "a failure gone": ([failed()], [passed()], 0, ["fixed"]),
+    "a failure that no longer runs": ([failed()], [passed(**UNSUPPORTED)], 1, ["unsupported"]),
+    "a new flake": (
+        [passed(attempts=1000)],
+        [failed(failures=2, attempts=1000)],
+        1,
+        ["new-intermittent"],
+    ),
+    "an old flake": (
+        [failed(failures=5, attempts=1000)],
+        [failed(failures=9, attempts=1000)],
+        0,
+        [],
+    ),
+    "an old flake, ten times as often": (
+        [failed(failures=5, attempts=1000)],
+        [failed(failures=50, attempts=1000)],
+        1,
+        ["new-intermittent"],
+    ),
+    "an old flake that was not seen": ([failed(failures=1, attempts=4)], [passed()], 0, []),
+    "an old flake, well and truly gone": (
+        [failed(failures=50, attempts=1000)],
+        [passed(attempts=1000)],
+        0,
+        ["fixed"],
+    ),
+    "to fallback": ([passed()], [passed(**FALLBACK)], 1, ["fallback"]),
+    "from fallback": ([passed(**FALLBACK)], [passed()], 0, ["fixed"]),
+    "to unsupported": ([passed()], [passed(**UNSUPPORTED)], 1, ["unsupported"]),
+    "an error that grew": (
+        [passed()],
+        [passed(share_of_bound={"y": 0.3, "dx": 0.6})],
+        0,
+        ["error-growth"],
+    ),
+    "an error that moved": ([passed()], [passed(share_of_bound={"y": 0.5, "dx": 0.1})], 0, []),
+    "a new engine beside an old one": ([swept(7)], [swept(7, 9)], 1, ["new-failure"]),
+    "one engine for another": ([swept(7)], [swept(9)], 1, ["new-failure", "fixed"]),
+    "find meets an old bad engine": (
+        [swept(7), passed(variant="find")],
+        [swept(7), failed(engine=7, variant="find")],
+        0,
+        [],
+    ),
+    "get meets an old bad engine": (
+        [swept(7), passed()],
+        [swept(7), failed(engine=7)],
+        1,
+        ["new-failure"],
+    ),
+    "fuzzed cases come and go": ([passed(origin="fuzz")], [], 0, []),
+    "a fuzzed failure": ([failed(origin="fuzz")], [failed(origin="fuzz")], 1, ["new-failure"]),
+    "a fuzzed known failure": ([], [swept(7, origin="fuzz", known="an-issue")], 0, []),
+    "one bad card": ([passed()], [passed(), failed(gpu=card(index=1))], 1, ["new-intermittent"]),
+    "slower": ([timed(100)], [timed(120)], 1, ["slowdown"]),
+    "faster": ([timed(120)], [timed(100)], 0, ["fixed"]),
+    "slower, below the threshold": ([timed(100)], [timed(108)], 0, []),
+    "slower, within the noise": ([timed(100, spread=20)], [timed(120, spread=20)], 0, []),
+    "slower, by two microseconds": ([timed(4, spread=0)], [timed(6, spread=0)], 0, []),
+    "more memory": ([timed(100)], [timed(100, mebibytes=40)], 1, ["memory-growth"]),
+    "a little more memory": ([timed(100)], [timed(100, mebibytes=15)], 0, []),
+    "a slow first call": ([timed(100)], [timed(100, first_call=5)], 0, ["first-call"]),
+}
+
+
+@pytest.mark.parametrize(("before", "after", "code", "expected"), CHANGES.values(), ids=CHANGES)
+def test_each_change_gets_its_verdict(folder, before, after, code, expected):
+    decision = gate(folder(before), folder(after))
+    assert (decision["exit_code"], kinds(decision)) == (code, expected)
+
+
+def test_fishers_test_gives_the_textbook_value():
+    assert chance_of_so_many(4, 4, 0, 4) == pytest.approx(1 / 70)
+    assert chance_of_so_many(3, 4, 1, 4) == pytest.approx(17 / 70)
+
+
+def test_the_gate_says_who_chose_an_engine(folder):
+    plain = [passed(engine=7, backend="jax"), passed(engine=5)]
+    decision = gate(folder([swept(), *plain]), folder([swept(7, 9), *plain]))
+    assert {c["engine"]: c["chosen_by"] for c in decision["changes"]} == {
+        "dgrad:7": ["jax"],
+        "dgrad:9": [],
+    }
+
+
+def test_the_terminal_shows_the_environment_the_engines_and_what_was_not_tested(folder):
+    before = folder([timed(100), swept(9)], cudnn="9.14.0")
+    after = folder([timed(150, engine=8), swept(7, ran=[5, 7])], driver="590")
+    text = " ".join(invoke("gate", before, after).stdout.split())
+    for words in (
+        "driver 580 -> 590",
+        "cuDNN in torch 9.14.0 -> 9.19.0",
+        "only the sweep reached this engine",
+        "dgrad from 100.0 µs to 150.0 µs (+50%); engine dgrad:5 before, dgrad:8 after",
+        "that engine is no longer offered",
+        "REGRESSION. New failures: 1; Slowdowns: 1. Not tested: backends: tensorflow, jax; "
+        "ops: convtranspose, bnorm, rnn; types: fp64, fp32, tf32.",
+    ):
+        assert words in text
+
+
+def test_text_from_errors_stays_text(folder):
+    runs = folder([passed()]), folder([failed("error", reason="a `b` <img src=x> \x1b[2J [c](d)")])
+    assert "\x1b[2J" not in invoke("gate", *runs).stdout
+    assert (
+        "`` a `b` <img src=x> \\x1b[2J [c](d);"
+        in invoke("gate", *runs, "--format", "markdown").stdout
+    )
+
+
+def cut_a_line(folder):
+    file = folder / "results.jsonl"
+    file.write_text(file.read_text()[:-40])
+
+
+def drop_a_line(folder):
+    file = folder / "results.jsonl"
+    file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1]))
+
+
+def edit(**keys):
+    def spoil(folder):
+        file = folder / "run.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | keys))
+
+    return spoil
+
+
+FLAWS = {
+    "is unfinished": edit(finished=False),
+    "1 test of its plan left no record": drop_a_line,
+    "is damaged at line 2": cut_a_line,
+    "this release reads 1": edit(format=2),
+    "run.json is damaged": edit(environment=None),
+    "results.jsonl: No such file": lambda folder: (folder / "results.jsonl").unlink(),
+    "is not a run's folder": lambda folder: (folder / "run.json").unlink(),
+    "not a JSON object": lambda folder: (folder / "run.json").write_text("{"),
+}
+
+
+@pytest.mark.parametrize("side", [0, 1], ids=["before", "after"])
+@pytest.mark.parametrize("reason", FLAWS)
+def test_a_run_that_is_not_whole_is_never_safe(folder, reason, side):
+    runs = [folder([passed()]), folder([passed()])]
+    FLAWS[reason](runs[side])
+    decision = gate(*runs)
+    assert decision["exit_code"] == 2
+    assert reason in " ".join(decision["missing_evidence"])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "reason"),
+    [
+        ([passed()], [], f"1 test, such as {CASE} (torch)"),
+        ([passed(backend="jax")], [], "the backend jax is lost"),
+        ([], [passed(gpu=card("B200", "node2"))], "B200 has no baseline; --across-models"),
+        ([passed(gpu=card("B200", "node2"))], [], "B200 was not tested this time"),
+    ],
+)
+def test_what_was_lost_is_missing_evidence(folder, before, after, reason):
+    decision = gate(folder(before), folder(after))
+    assert decision["exit_code"] == 2
+    assert reason in " ".join(decision["missing_evidence"])
+
+
+def test_a_regression_outranks_missing_evidence_but_needs_its_baseline(folder):
+    assert gate(folder([passed()]), folder([failed()], finished=False))["exit_code"] == 1
+    assert gate(folder([], finished=False), folder([failed()]))["exit_code"] == 2
+
+
+def test_runs_without_cudnn_vouch_for_nothing(tmp_path):
+    cpu, fallback = (
+        write_run(tmp_path / n, [passed(**keys)]) for n, keys in (("a", CPU), ("b", FALLBACK))
+    )
+    assert "--allow-cpu" in gate(cpu, cpu)["missing_evidence"][0]
+    allowed = gate(cpu, cpu, "--allow-cpu")
+    assert (allowed["exit_code"], allowed["not_tested"]["checks"][0]) == (0, "cuDNN")
+    assert "went through cuDNN" in gate(fallback, fallback, "--allow-cpu")["missing_evidence"][0]
+
+
+def test_models_are_compared_only_on_request(tmp_path):
+    before = write_run(tmp_path / "a", [passed()])
+    after = write_run(tmp_path / "b", [failed(gpu=card("B200"))])
+    assert gate(before, after)["exit_code"] == 2
+    assert gate(before, after, "--across-models")["exit_code"] == 1
+
+
+def test_files_as_an_editor_saves_them_read_the_same(folder):
+    before, after = folder([timed(100)]), folder([timed(150, engine=7)])
+    clean = gate(before, after)
+    for file in (*before.iterdir(), *after.iterdir()):
+        file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    assert gate(before, after) == clean
+
+
+def test_thresholds_and_waivers_come_from_a_file(folder, tmp_path):
+    (config := tmp_path / "gate.toml").write_text(
+        "[Thresholds]\nslowdown = 0.6\nerror_growth_blocks = true\n"
+        '[[waiver]]\nreason = "We block it."\nengine = "DGRAD:7"\nname = "conv-*-fp16-*"\n'
+        '[[waiver]]\nreason = "Too late."\nengine = "dgrad:9"\nexpires = 2020-01-01\n'
+        '[[waiver]]\nreason = "Elsewhere."\nengine = 9\ngpu = "*B200*"\n'
+    )
+    before = folder([timed(100), swept(), passed()])
+    assert (
+        gate(before, folder([timed(150), swept(7), passed()]), "--config", config)["exit_code"] == 0
+    )
+    after = folder([timed(100), swept(7, 9), passed(share_of_bound={"dx": 0.9})])
+    decision = gate(before, after, "--config", config)
+    assert [(c["engine"], c["blocks"], c["waiver"]) for c in decision["changes"]] == [
+        ("dgrad:9", True, None),
+        ("dgrad:7", False, "We block it."),
+        (None, True, None),
+    ]
+    assert decision["notes"] == [
+        "The waiver 'Too late.' expired on 2020-01-01.",
+        "The waiver 'Elsewhere.' matched nothing.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ('[[waiver]]\nengine = "dgrad:7"', "waiver 1: it has no 'reason'"),
+        ('[[waiver]]\nreason = "All."', "it would waive everything"),
+        ('[[waiver]]\nreason = "x"\nengin = 7', "did you mean 'engine'?"),
+        ('[[waiver]]\nreason = "x"\nchange = "lost"', "change = 'lost' is not valid"),
+        ('[[waiver]]\nreason = "x"\nengine = 7\nexpires = "soon"', "is no date"),
+        ('[thresholds]\nslowdown = "10%"', "slowdown = '10%' is not a number"),
+        ("[thresholds]\nslowdown = 10", "slowdown = 10 is not a number from 0 to 5"),
+        ("slowdown = 0.1", "one [thresholds] table"),
+        ("[thresholds", "gate.toml: "),
+    ],
+)
+def test_a_bad_config_gets_one_line(folder, tmp_path, text, told):
+    (config := tmp_path / "gate.toml").write_text(text)
+    result = invoke("gate", folder([]), folder([]), "--config", config)
+    assert (result.exit_code, result.stdout) == (2, "")
+    (line,) = result.stderr.splitlines()
+    assert told in line

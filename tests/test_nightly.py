@@ -1,0 +1,89 @@
+import json
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.folders import failed, invoke, passed, write_run
+from tests.runs import ROOT, Run
+
+CASE = "conv-n1-c2-k3-in5x4-kernel2x2-fp32-nchw"
+HOME = "reports/nightly"
+
+
+def night(suites, date, budget, faults=None):
+    options = ["--date", date, "--budget", budget, "-n", "0", "--case", CASE]
+    # The stand-in is timed on the host, where a busy machine would show as a slowdown.
+    (suites.scratch / "gate.toml").write_text("[thresholds]\nleast_microseconds = 1000000")
+    options += ["--config", "gate.toml"]
+    result = suites.command("nightly", *options, faults=faults, gpu=True)
+    return Run(result.returncode, result.stdout + result.stderr, suites.scratch / HOME / "latest")
+
+
+def test_nights_are_held_to_the_baseline_that_was_accepted(suites):
+    home = suites.scratch / HOME
+    first = night(suites, "2027-01-01", "0.2")
+    assert first.code == 2
+    assert "there is no baseline yet" in first.output
+    phases = {path.name for path in (first.folder / "phases").iterdir()}
+    assert phases == {"tier", "find", "speed", "repeats", "fuzz"}
+    assert first.description["finished"]
+    assert {r["origin"] for r in first.records} == {"user", "fuzz"}
+    assert first.description["parts"][-1]["options"]["seed"] == 20270101
+    assert invoke("accept", "--home", home).exit_code == 0
+    accepted = (home / "baseline/results.jsonl").read_bytes()
+
+    second = night(suites, "2027-01-02", "0")
+    assert second.code == 0, second.output
+    assert {path.name for path in (second.folder / "phases").iterdir()} == {"tier", "find", "speed"}
+
+    third = night(suites, "2027-01-03", "0", faults={CASE: "wrong"})
+    assert third.code == 1
+    assert (home / "baseline/results.jsonl").read_bytes() == accepted
+    sighting = json.loads((third.folder / "history.json").read_text())[0]
+    assert (sighting["case"], sighting["first"], sighting["last"]) == (CASE, *["2027-01-03"] * 2)
+    junit = ElementTree.parse(third.folder / "junit.xml")
+    counts = {suite.get("name"): suite.get("failures") for suite in junit.iter("testsuite")}
+    assert counts == {"gate": "1", "tier": "1", "find": "1", "speed": "0"}
+    assert "<h1>Regression</h1>" in (third.folder / "report.html").read_text()
+    assert "cuDNN gate: regression" in (third.folder / "gate.md").read_text()
+
+
+def test_a_phase_that_is_trimmed_is_still_finished(suites):
+    run = suites("--fuzz", "30", "--conformance-deadline", "1")
+    description = run.description
+    assert (description["finished"], description["planned"], description["trimmed"]) == (
+        True,
+        [],
+        30,
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "told"),
+    [
+        (["--seed", "3"], "nightly takes no --seed"),
+        (["--budget", "-5"], "--budget: -5 is not from 0"),
+        (["--tier", "huge"], "--tier: 'huge' is not one of"),
+    ],
+)
+def test_a_bad_option_leaves_no_night_behind(suites, options, told):
+    result = suites.command("nightly", *options)
+    assert result.returncode == 2
+    assert told in result.stderr
+    assert not list((suites.scratch / HOME).glob("*"))
+
+
+def test_only_a_whole_run_becomes_the_baseline(tmp_path):
+    assert "has no night yet" in invoke("accept", "--home", tmp_path).stderr
+    write_run(tmp_path / "2027-01-09", [failed()])
+    assert "no longer block: 1." in invoke("accept", "--home", tmp_path).stdout
+    write_run(tmp_path / "2027-01-10", [passed()], finished=False)
+    assert "Not accepted" in invoke("accept", "--home", tmp_path).stderr
+    assert Run(0, "", tmp_path / "baseline").records[0]["verdict"] == "mismatch"
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
+def test_the_workflow_is_valid():
+    subprocess.run(["actionlint"], cwd=ROOT, check=True)
