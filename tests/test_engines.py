@@ -52,6 +52,7 @@ def test_a_sweep_adds_one_record_with_every_configuration(direct):
         "compiled": 1,
         "declined": 4,
         "out_of_memory": 0,
+        "skipped": 0,
     }
     assert "70" not in half["wgrad"]["ran"]
     assert half["fwd"]["out_of_memory"] == 1
@@ -85,20 +86,21 @@ def test_a_wrong_engine_is_named_and_its_rerun_command_works(direct):
 
 
 def test_engines_that_break_the_worker_are_named_and_the_rest_still_run(direct):
-    faults = {"fwd:mode B": "abort", "fwd:9": "abort", "dgrad:0": "hang", "dgrad:70": "raise"}
+    faults = {"fwd:mode B": "abort", "fwd:7": "abort", "dgrad:0": "hang", "dgrad:70": "raise"}
     faults["wgrad:algorithm 1"] = "wrong"
     record = swept(direct("--engines", "all", "--case-timeout", "2", faults=faults))
     assert {pin: engine["verdict"] for pin, engine in failures(record).items()} == {
         "fwd:HEUR_MODE_B": "crash",
-        "fwd:9": "crash",
+        "fwd:7": "crash",
         "dgrad:0": "timeout",
         "dgrad:70": "error",
         "wgrad:CONVOLUTION_BWD_FILTER_ALGO_1": "mismatch",
     }
     assert record["verdict"] == "timeout"
-    assert failures(record)["fwd:9"]["signal"] == "SIGABRT"
+    assert failures(record)["fwd:7"]["signal"] == "SIGABRT"
     assert failures(record)["dgrad:70"]["status"] == "CUDNN_STATUS_EXECUTION_FAILED"
-    assert [sum(counts["ran"].values()) for counts in record["engines"].values()] == [9, 8, 8]
+    assert [sum(counts["ran"].values()) for counts in record["engines"].values()] == [8, 8, 8]
+    assert record["engines"]["fwd"]["skipped"] == 1
 
 
 def test_an_engine_that_fails_once_is_intermittent_beside_one_that_always_does(direct):

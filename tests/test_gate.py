@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -90,6 +91,12 @@ CHANGES = {
         [swept(7), failed(engine=7)],
         1,
         ["new-failure"],
+    ),
+    "a pinned engine withdrawn": (
+        [replace(swept(7), variant="dgrad:7")],
+        [replace(swept(ran=[], **UNSUPPORTED), variant="dgrad:7")],
+        0,
+        ["fixed"],
     ),
     "fuzzed cases come and go": ([passed(origin="fuzz")], [], 0, []),
     "a fuzzed failure": ([failed(origin="fuzz")], [failed(origin="fuzz")], 1, ["new-failure"]),

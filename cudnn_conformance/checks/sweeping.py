@@ -59,12 +59,17 @@ class Sweeper:
                 self.trials, memories(self.memory, len(self.trials)), strict=True
             )
         ]
-        outcomes: list[Outcome] = []
-        while len(outcomes) < len(engines):
+        outcomes: dict[Engine, Outcome] = {}
+        while pending := [engine for engine in engines if engine not in outcomes]:
             if self.worker.closed:
                 self.worker.start()
-            outcomes += self.until_a_fault(Sweep(self.case, fills, [*engines[len(outcomes) :]]))
-        return outcomes
+            for outcome in self.until_a_fault(Sweep(self.case, fills, pending)):
+                outcomes[last := outcome.engine] = outcome
+            if self.worker.closed:
+                # Its other configurations would each cost a worker too, and might hang the card.
+                alike = (e for e in pending if (e.operation, e.name) == (last.operation, last.name))
+                outcomes = {engine: Outcome(engine, is_skipped=True) for engine in alike} | outcomes
+        return [outcomes[engine] for engine in engines]
 
     def until_a_fault(self, sweep: Sweep) -> Iterator[Outcome]:
         judge = EngineJudge(self.case, self.trials, self.context.deterministic)

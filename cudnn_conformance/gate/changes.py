@@ -41,7 +41,9 @@ class Comparison:
                     yield from self.failure_changes(key, old, new)
                 elif new.shares != old.shares:
                     yield from self.error_growth(key, old, new)
-                if new.fallback != old.fallback or new.unsupported != old.unsupported:
+                # That one engine is no longer offered takes nothing from a user.
+                is_moved = new.fallback != old.fallback or new.unsupported != old.unsupported
+                if is_moved and not key.is_pinned:
                     yield from self.path_changes(key, old, new)
                 if new.timings and old.timings:
                     yield from self.cost_changes(key, old, new)
@@ -67,7 +69,7 @@ class Comparison:
                 chance_of_so_many(was.failures, old.attempts, 0, new.attempts)
                 < self.limits.significance
             )
-            has_run = not new.unsupported and (
+            has_run = (key.is_pinned or not new.unsupported) and (
                 was.is_swept or not (new.failures or new.fallback > old.fallback)
             )
             if is_gone and has_run and was.engine not in still_bad and not is_by_timing(key):

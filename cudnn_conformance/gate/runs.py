@@ -42,6 +42,10 @@ class Key(NamedTuple):
         return self.case.partition("-")[0] if self.suite in (*CASE_TYPES, *CASE_SUITES) else None
 
     @property
+    def is_pinned(self) -> bool:
+        return ":" in self.variant
+
+    @property
     def label(self) -> str:
         where = [self.backend, *[self.suite] * (self.suite not in CASE_TYPES), self.variant]
         return f"{self.case} ({', '.join(filter(None, where))})"

@@ -23,11 +23,12 @@ class Outcome:
     engine: Engine
     judgement: Judgement = field(default_factory=Judgement)
     declined: Declined | None = None
+    is_skipped: bool = False
     depends_on: list[str] = field(default_factory=list)  # the kinds of poison that sway it
 
     @property
     def ran(self) -> bool:
-        return self.declined is None or self.judgement.failed
+        return self.judgement.failed or not (self.declined or self.is_skipped)
 
     @property
     def notes(self) -> list[str]:
@@ -101,13 +102,15 @@ def coverage(case: Case, outcomes: Sequence[Outcome]) -> dict[str, dict[str, Any
     for outcome in outcomes:
         engine = outcome.engine
         for name in [engine.operation] if engine.operation else case.passes:
-            empty = {"ran": {}, "compiled": 0, "declined": 0, "out_of_memory": 0}
+            empty = {"ran": {}, "compiled": 0, "declined": 0, "out_of_memory": 0, "skipped": 0}
             counts = passes.setdefault(name, empty)
             if outcome.ran:
                 counts["ran"][str(engine.name)] = counts["ran"].get(str(engine.name), 0) + 1
                 counts["compiled"] += not engine.is_precompiled
             elif outcome.declined:
                 counts["out_of_memory" if outcome.declined.out_of_memory else "declined"] += 1
+            else:
+                counts["skipped"] += 1
     return passes
 
 

@@ -42,7 +42,7 @@ def preload(folder: Path) -> None:
         try:
             ctypes.CDLL(str(part), mode=os.RTLD_GLOBAL)
         except OSError as error:
-            raise CandidateError(f"it does not load: {error}") from None
+            raise CandidateError(f"a mix of versions, or a file is broken: {error}") from None
     check_whole(folder)
 
 

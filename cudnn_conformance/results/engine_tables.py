@@ -40,7 +40,8 @@ def coverage(records: Sequence[Record]) -> list[str]:
         f"were compiled at run time. cuDNN declined {totals['declined']:,} more"
     )
     too_big = f", and {totals['out_of_memory']:,} ran out of memory" * bool(totals["out_of_memory"])
-    return [*aligned(rows, labels=1), f"{facts}{too_big}."]
+    skipped = f" Skipped, as their engine had broken a worker: {totals['skipped']:,}."
+    return [*aligned(rows, labels=1), f"{facts}{too_big}.{skipped * bool(totals['skipped'])}"]
 
 
 def regret(records: Sequence[Record]) -> list[str]:

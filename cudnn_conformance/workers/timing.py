@@ -40,9 +40,9 @@ def timed(
     start = partial(op, case, cheap_inputs(case))
     began = time.perf_counter()
     first = start()
-    fetches = [next(first) for _ in case.passes]
+    for _ in case.passes:
+        next(first)
     first_call = time.perf_counter() - began
-    fetches[-1]()
 
     again = first.again if isinstance(first, Repeatable) else start
     scratch = first.scratch_bytes() if isinstance(first, Repeatable) else None
