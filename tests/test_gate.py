@@ -139,7 +139,7 @@ def test_the_terminal_shows_the_environment_the_engines_and_what_was_not_tested(
     text = " ".join(invoke("gate", before, after).stdout.split())
     for words in (
         "driver 580 -> 590",
-        "cuDNN in torch 9.14.0 -> 9.19.0",
+        "cuDNN in torch, cupy 9.14.0 -> 9.19.0",
         "only the sweep reached this engine",
         "dgrad from 100.0 µs to 150.0 µs (+50%); engine dgrad:5 before, dgrad:8 after",
         "that engine is no longer offered",

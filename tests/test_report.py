@@ -56,7 +56,7 @@ def test_the_page_has_the_verdict_first_and_filters_its_findings(tmp_path):
     text = text_of(dom)
     parts = [
         "Regression New failures: 1; New intermittent failures: 1; Slowdowns: 1.",
-        "cuDNN in cupy 9.2 9.3",
+        "cuDNN in cupy, torch, jax 9.2 9.3",
         "Op, backend and type",
         "Time of each pass, after over before",
         "Time, over that of the first run",

@@ -103,7 +103,7 @@ class Comparison:
         how = (
             "that engine is no longer offered"
             if is_withdrawn and engine.isdecimal()
-            else "right now"
+            else "it passes"
         )
         cause = f"{was.cause}, in {key.backend}"
         detail = f"{how}; before: {was.reason}"

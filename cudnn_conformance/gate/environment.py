@@ -40,7 +40,7 @@ def facts_in(environment: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield name, framework["version"]
             yield f"cuDNN in {name}", framework.get("cudnn_version")
             yield f"cuDNN's file in {name}", framework.get("cudnn_path")
-            yield f"Python of {name}", framework.get("python") or environment.get("python")
+            yield f"Python in {name}", framework.get("python") or environment.get("python")
     for name, why in environment.get("left_out", {}).items():
         yield name, f"left out, as {why}"
     yield from [("host", gpu["host"]) for gpu in gpus] or [("host", environment.get("host"))]
@@ -49,5 +49,13 @@ def facts_in(environment: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def differences(before: Facts, after: Facts) -> list[Difference]:
-    pairs = ((fact, before.get(fact, "-"), after.get(fact, "-")) for fact in after | before)
-    return [Difference(*pair) for pair in pairs if pair[1] != pair[2]]
+    """What changed alike in several backends is said once."""
+    backends = defaultdict(list)
+    for fact in after | before:
+        if (old := before.get(fact, "-")) != (new := after.get(fact, "-")):
+            what, _, backend = fact.partition(" in ")
+            backends[what, old, new].append(backend)
+    return [
+        Difference(f"{what} in {', '.join(names)}" if any(names) else what, old, new)
+        for (what, old, new), names in backends.items()
+    ]

@@ -69,11 +69,11 @@ def losses(before: Run, after: Run) -> Iterator[str]:
 
 
 def untested(run: Run) -> dict[str, list[str]]:
-    """On a GPU, only what went through cuDNN counts. Timings do not judge values."""
+    """On a GPU, only what went through cuDNN counts."""
     judged = {
         key
         for key, card, verdict, _, cudnn in run.results
-        if (cudnn if card else verdict is not Verdict.UNSUPPORTED) and key.suite != "speed"
+        if (cudnn if card else verdict is not Verdict.UNSUPPORTED)
     }
     ids = {key.case for key in judged if key.op}
     present = {
@@ -82,6 +82,7 @@ def untested(run: Run) -> dict[str, list[str]]:
         "types": {word for case in ids for word in case.rsplit("-", 2)[1:]},
         "checks": {
             *(["engine sweep"] if any("engines" in key.variant for key in judged) else []),
+            *(["values"] if any(key.suite != "speed" for key in judged) else []),
             *(["timings"] if any(test.timings for test in run.tests.values()) else []),
             *(["cuDNN"] if any(key.model for key in judged) else []),
         },
@@ -90,7 +91,7 @@ def untested(run: Run) -> dict[str, list[str]]:
         "backends": [*BACKENDS],
         "ops": [*CASE_TYPES],
         "types": [*PRECISIONS],
-        "checks": ["cuDNN", "engine sweep", "timings"],
+        "checks": ["cuDNN", "values", "engine sweep", "timings"],
     }
     return {what: [n for n in names if n not in present[what]] for what, names in possible.items()}
 
