@@ -45,7 +45,8 @@ def enlarged(run: Path, folder: Path, size: int) -> str:
         for record in islice(copies, size):
             print(json.dumps(record), file=results)
             planned.append({key: record[key] for key in IDENTITY})
-    (folder / RUN_FILE).write_text(json.dumps(read_description(run) | {"planned": planned}))
+    description = read_description(run) | {"planned": planned, "records": size}
+    (folder / RUN_FILE).write_text(json.dumps(description))
     return str(folder)
 
 

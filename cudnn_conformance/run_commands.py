@@ -1,6 +1,7 @@
 """The commands that work on runs' folders. Each imports its code when it is called."""
 
 import datetime
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -43,6 +44,17 @@ def refusing_bad_input() -> Iterator[None]:
         refuse(error)
 
 
+@contextmanager
+def without_the_collector() -> Iterator[None]:
+    """A loaded run has millions of objects and no cycle; searching them would double the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def gate(
     before: Annotated[Path, typer.Argument(metavar="BEFORE", help="The run that is trusted.")],
     after: Annotated[Path, typer.Argument(metavar="AFTER", help="The run of the candidate.")],
@@ -54,7 +66,7 @@ def gate(
     """Compare two runs. Exits with 0 if it is safe, 1 on a regression, 2 if it cannot tell."""
     from .gate import Policy, decide, load_run, render
 
-    with refusing_bad_input():
+    with refusing_bad_input(), without_the_collector():
         policy = Policy.read(config, allow_cpu, across_models)
         decision = decide(load_run(before, across_models), load_run(after, across_models), policy)
     typer.echo(render(decision, form))
@@ -86,7 +98,7 @@ def report(
     from .gate import Policy
     from .report import write_report
 
-    with refusing_bad_input():
+    with refusing_bad_input(), without_the_collector():
         if output.is_dir() or output.name in ("run.json", "results.jsonl"):
             raise FolderError(f"{output} is no place for a page; name a file such as report.html")
         write_report(runs, baseline, Policy.read(config, allow_cpu, across_models), output)

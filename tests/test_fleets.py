@@ -35,6 +35,13 @@ def test_a_bad_card_stands_out(suites, monkeypatch):
     assert rows == ["here:1 Pretend GPU 2 - - 1 - 1", "here:0 Pretend GPU 2 - - - - -"]
 
 
+def test_every_gpu_never_leaves_a_card_out(suites, monkeypatch):
+    monkeypatch.setenv("STANDIN_GPUS", "2")
+    run = suites("--every-gpu", "--tx", "popen", cases=CASES[:1], gpu=True)
+    assert (run.code, run.records) == (1, [])
+    assert "needs a --tx for each of the 2 cards" in run.description["stopped_early"]
+
+
 def test_auto_fits_the_processes_to_the_gpus_memory(suites):
     assert "created: 1/1 worker" in suites("-n", "auto", cases=CASES[:1], gpu=3 * 2**30).output
 

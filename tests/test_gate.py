@@ -11,6 +11,8 @@ FALLBACK = {"verdict": "fallback", "cudnn": False}
 UNSUPPORTED = {"verdict": "unsupported", "cudnn": False, "reason": "declined"}
 CPU = {"gpu": None, "cudnn": False}
 ERROR = {"verdict": "error", "status": "CUDNN_STATUS_EXECUTION_FAILED"}
+FLAKE = failed(failures=2, attempts=9)
+B200 = card("B200", "node2")
 
 
 @pytest.fixture
@@ -41,6 +43,56 @@ CHANGES = {
     "an old failure": ([failed()], [failed()], 0, []),
     "an old failure on another engine": ([failed()], [failed(engine=7)], 1, ["new-failure"]),
     "an old failure of another kind": ([failed()], [failed(**ERROR)], 1, ["new-failure"]),
+    "an old failure, now garbage": (
+        [failed(share_of_bound={"dx": 1.2})],
+        [failed(share_of_bound={"dx": None})],
+        1,
+        ["new-failure"],
+    ),
+    "old garbage of another size": (
+        [failed(share_of_bound={"dx": 1e4})],
+        [failed(share_of_bound={"dx": 1e9})],
+        0,
+        [],
+    ),
+    "an old error in other words": (
+        [failed("error", reason="no kernel")],
+        [failed("error", reason="illegal address")],
+        1,
+        ["new-failure"],
+    ),
+    "a crash behind an old flake": (
+        [failed(failures=2, attempts=9)],
+        [replace(FLAKE, history=[*FLAKE.history, {"verdict": "crash"}])],
+        1,
+        ["new-intermittent"],
+    ),
+    "an old flake, now always": ([failed(failures=1)], [failed()], 1, ["new-failure"]),
+    "a second bad card": (
+        [failed(), passed(gpu=card(index=1))],
+        [failed(), failed(gpu=card(index=1))],
+        1,
+        ["new-failure"],
+    ),
+    "an old failure on one more card": ([failed()], [failed(), failed(gpu=card(index=1))], 0, []),
+    "an old failure, now on another model too": (
+        [failed(), passed(OTHER, gpu=B200)],
+        [failed(), failed(gpu=B200), passed(OTHER, gpu=B200)],
+        0,
+        [],
+    ),
+    "a bad engine that found no memory": (
+        [swept(7)],
+        [replace(swept(), engines={"dgrad": {"ran": {"5": 1}, "out_of_memory": 1}})],
+        0,
+        [],
+    ),
+    "one slow card": (
+        [timed(100, gpu=card(index=n)) for n in range(4)],
+        [timed(200 if n == 2 else 100, gpu=card(index=n)) for n in range(4)],
+        1,
+        ["slowdown"],
+    ),
     "a failure gone": ([failed()], [passed()], 0, ["fixed"]),
     "a failure that no longer runs": ([failed()], [passed(**UNSUPPORTED)], 1, ["unsupported"]),
     "a new flake": (
@@ -179,6 +231,8 @@ def edit(**keys):
 FLAWS = {
     "is unfinished": edit(finished=False),
     "1 test of its plan left no record": drop_a_line,
+    "has lost 1 of its 3 records": edit(records=3),
+    "uncorrected memory errors": edit(soak={"new_ecc_errors": {"uncorrected": 1}}),
     "is damaged at line 2": cut_a_line,
     "this release reads 1": edit(format=2),
     "run.json is damaged": edit(environment=None),
@@ -203,14 +257,22 @@ def test_a_run_that_is_not_whole_is_never_safe(folder, reason, side):
     [
         ([passed()], [], f"1 test, such as {CASE} (torch)"),
         ([passed(backend="jax")], [], "the backend jax is lost"),
-        ([], [passed(gpu=card("B200", "node2"))], "B200 has no baseline; --across-models"),
-        ([passed(gpu=card("B200", "node2"))], [], "B200 was not tested this time"),
+        ([passed(backend="jax", origin="fuzz")], [], "the backend jax is lost"),
+        ([], [passed(gpu=B200)], "B200 has no baseline; --across-models"),
+        ([passed(gpu=B200)], [], "B200 was not tested this time"),
     ],
 )
 def test_what_was_lost_is_missing_evidence(folder, before, after, reason):
     decision = gate(folder(before), folder(after))
     assert decision["exit_code"] == 2
     assert reason in " ".join(decision["missing_evidence"])
+
+
+def test_a_card_that_is_gone_is_missing_evidence_where_each_was_tested(folder):
+    both = [passed(), passed(gpu=card(index=1))]
+    assert gate(folder(both), folder([passed()]))["exit_code"] == 0
+    decision = gate(folder(both, options={"every_gpu": True}), folder([passed()]))
+    assert decision["missing_evidence"] == ["only 1 of the baseline's 2 cards were tested"]
 
 
 def test_a_regression_outranks_missing_evidence_but_needs_its_baseline(folder):
@@ -249,6 +311,7 @@ def test_thresholds_and_waivers_come_from_a_file(folder, tmp_path):
         '[[waiver]]\nreason = "We block it."\nengine = "DGRAD:7"\nname = "conv-*-fp16-*"\n'
         '[[waiver]]\nreason = "Too late."\nengine = "dgrad:9"\nexpires = 2020-01-01\n'
         '[[waiver]]\nreason = "Elsewhere."\nengine = 9\ngpu = "*B200*"\n'
+        '[[waiver]]\nreason = "Understood."\nknown = "*"\n'
     )
     before = folder([timed(100), swept(), passed()])
     assert (
@@ -264,6 +327,7 @@ def test_thresholds_and_waivers_come_from_a_file(folder, tmp_path):
     assert decision["notes"] == [
         "The waiver 'Too late.' expired on 2020-01-01.",
         "The waiver 'Elsewhere.' matched nothing.",
+        "The waiver 'Understood.' matched nothing.",
     ]
 
 

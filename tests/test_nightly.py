@@ -30,7 +30,9 @@ def test_nights_are_held_to_the_baseline_that_was_accepted(suites):
     assert phases == {"tier", "find", "speed", "repeats", "fuzz"}
     assert first.description["finished"]
     assert {r["origin"] for r in first.records} == {"user", "fuzz"}
-    assert first.description["parts"][-1]["options"]["seed"] == 20270101
+    fuzzing = first.description["parts"][-1]["options"]
+    assert (fuzzing["seed"], fuzzing["cases"]) == (20270101, [])
+    assert all("--speed" in r["rerun"] for r in first.records if r["timing"])
     assert invoke("accept", "--home", home).exit_code == 0
     accepted = (home / "baseline/results.jsonl").read_bytes()
 

@@ -59,13 +59,13 @@ def test_the_page_has_the_verdict_first_and_filters_its_findings(tmp_path):
         "cuDNN in cupy, torch, jax 9.2 9.3",
         "Op, backend and type",
         "Time of each pass, after over before",
-        "Time, over that of the first run",
         "node1:1 H100",
         "mismatch, dgrad engine 7, in cupy",
         f"pytest suites --case {CASE} --backend cupy",
         HOSTILE,
         "first seen in night1; in 2 of the runs since, 2 of 40 attempts failed (5%)",
         "first seen in night1, last in night1",
+        "Time, over that of the first run",
     ]
     places = [text.index(part) for part in parts]
     assert places == sorted(places)

@@ -91,8 +91,6 @@ def decide(before: Run, after: Run, policy: Policy) -> Decision:
         list(dict.fromkeys(doubts)),
         evidence.untested(after),
         notes,
-        compared=sum(
-            not test.is_fuzzed and key in before.tests for key, test in after.tests.items()
-        ),
+        compared=comparison.compared,
         old_failures=comparison.old_failures,
     )

@@ -8,6 +8,7 @@ from ..cases.precision import PRECISIONS
 from ..results.merging import parts_of
 from ..results.records import Verdict
 from ..results.summary import tests
+from .keys import NAMED_BY_ID
 from .runs import Run
 
 NAMED_TESTS = 3
@@ -23,6 +24,8 @@ def flaws(run: Run) -> Iterator[str]:
         yield f"{run.folder} lacks {len(missing)} of its shards, such as {missing[0]}"
     elif run.unrecorded:
         yield f"{run.folder} is unfinished: {tests(run.unrecorded)} of its plan left no record"
+    elif isinstance(count := description.get("records"), int) and count > len(run.results):
+        yield f"{run.folder} has lost {count - len(run.results):,} of its {count:,} records"
     elif description.get("finished") is not True or description.get("harness_errors"):
         yield f"{run.folder} is unfinished"
     if stop := description.get("stopped_early"):
@@ -33,13 +36,22 @@ def doubts(run: Run, allow_cpu: bool) -> Iterator[str]:
     """Why a run vouches for nothing."""
     if not run.description:
         return
-    on_gpu = [(key, cudnn) for key, card, _, _, cudnn in run.results if card]
+    yield from memory_errors(run)
+    on_gpu = sum(1 for result in run.results if result[1])
     if not any(verdict is not Verdict.UNSUPPORTED for _, _, verdict, _, _ in run.results):
         yield f"{run.folder} judged nothing"
-    elif len(on_gpu) < len(run.results) and not allow_cpu:
+    elif on_gpu < len(run.results) and not allow_cpu:
         yield f"{run.folder} ran on a CPU, so it did not test cuDNN; --allow-cpu accepts that"
-    elif on_gpu and not any(cudnn and key.suite != "params" for key, cudnn in on_gpu):
+    elif on_gpu and not any(
+        card and cudnn and key.suite != "params" for key, card, _, _, cudnn in run.results
+    ):
         yield f"no test of {run.folder} went through cuDNN"
+
+
+def memory_errors(run: Run) -> Iterator[str]:
+    soaks = (part.get("soak") or {} for part in parts_of(run.description))
+    if any((soak.get("new_ecc_errors") or {}).get("uncorrected") for soak in soaks):
+        yield f"a card had uncorrected memory errors during {run.folder}"
 
 
 def refusals(run: Run) -> Iterator[str]:
@@ -51,16 +63,20 @@ def refusals(run: Run) -> Iterator[str]:
 def losses(before: Run, after: Run) -> Iterator[str]:
     if not (before.tests and after.tests):
         return
-    models = [{key.model for key in run.tests} for run in (before, after)]
+    models = before.models, after.models
     for model in sorted(models[1] - models[0]):
         hint = "; --across-models compares it with the others" * bool(model and all(models[0]))
         yield f"{model or 'the CPU'} has no baseline{hint}"
     for model in sorted(models[0] - models[1]):
         yield f"{model or 'the CPU'} was not tested this time"
+    if any((part.get("options") or {}).get("every_gpu") for part in parts_of(before.description)):
+        had, has = (len({result[1] for result in run.results}) for run in (before, after))
+        if has < had:
+            yield f"only {has} of the baseline's {had} cards were tested"
 
     backends = {key.backend for key in after.tests}
     lost = [k for k, test in before.tests.items() if k not in after.tests and not test.is_fuzzed]
-    for backend in sorted({key.backend for key in lost} - backends):
+    for backend in sorted({key.backend for key in before.tests} - backends):
         yield f"the backend {backend} is lost: it has no record in {after.folder}"
     lost = [key for key in lost if key.backend in backends and key.model in models[1]]
     if lost:
@@ -70,12 +86,12 @@ def losses(before: Run, after: Run) -> Iterator[str]:
 
 def untested(run: Run) -> dict[str, list[str]]:
     """On a GPU, only what went through cuDNN counts."""
-    judged = {
+    judged = [
         key
         for key, card, verdict, _, cudnn in run.results
         if (cudnn if card else verdict is not Verdict.UNSUPPORTED)
-    }
-    ids = {key.case for key in judged if key.op}
+    ]
+    ids = {key.case for key in judged if key.suite in NAMED_BY_ID}
     present = {
         "backends": {key.backend for key in judged},
         "ops": {case.partition("-")[0] for case in ids},

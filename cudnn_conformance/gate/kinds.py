@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from .runs import Key
+from .keys import Key
 
 
 class Kind(StrEnum):

@@ -64,7 +64,7 @@ class Waiver:
             "gpu": [key.model],
         }
         return all(
-            any(fnmatchcase(fact.lower(), pattern) for fact in facts[name] for pattern in patterns)
+            any(fnmatchcase(fact.lower(), p) for fact in facts[name] if fact for p in patterns)
             for name, patterns in self.conditions.items()
         )
 

@@ -16,7 +16,7 @@ class Card(Struct, frozen=True, gc=False):
 
 
 class Timing(Struct, gc=False):
-    seconds: dict[str, Annotated[list[float], Meta(min_length=2)]]
+    seconds: dict[str, Annotated[list[Annotated[float, Meta(ge=0)]], Meta(min_length=2)]]
     first_call_seconds: float
     scratch_bytes: int | None
 
@@ -47,6 +47,7 @@ class FailedEngine(Struct, gc=False):
     reason: str | None = None
     known: str | None = None
     rerun: str | None = None
+    share_of_bound: float | None = 0.0
 
     @property
     def pin(self) -> str:
@@ -55,6 +56,9 @@ class FailedEngine(Struct, gc=False):
 
 class Attempt(Struct, gc=False):
     verdict: str
+    status: str | None = None
+    reason: str | None = None
+    out_of_memory: bool = False
     engines: list[FailedEngine] = []
 
 
@@ -69,6 +73,8 @@ class Proof(Struct, gc=False):
 
 class Coverage(Struct, gc=False):
     ran: dict[str, int]
+    out_of_memory: int = 0
+    skipped: int = 0
 
 
 class Details(Struct, gc=False):

@@ -30,4 +30,4 @@ def gap(slow: Sequence[float], fast: Sequence[float]) -> float:
 
 
 def is_slower(slow: Sequence[float], fast: Sequence[float], threshold: float, least: float) -> bool:
-    return median(fast) > 0 and gap(slow, fast) > max(threshold * median(fast), least)
+    return gap(slow, fast) > max(threshold * median(fast), least)

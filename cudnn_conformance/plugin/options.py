@@ -54,6 +54,7 @@ class Options:
     speed: bool
     cudnn: str | None
     pythons: dict[str, Interpreter]
+    every_gpu: bool
     shard: list[int] | None  # which, of how many
     night: str | None  # the date, in a phase of `nightly`
     deadline: float | None  # tests that would begin later are dropped from the plan
@@ -164,11 +165,12 @@ def read_options(config: pytest.Config) -> Options:
         return Options(**config.workerinput["conformance_options"])
     given = config.option
     check_combination(config)
+    is_fuzz_phase = given.conformance_night and given.fuzz  # the other phases ran the user's cases
     return Options(
         backends=choices("--backend", given.backend, [*BACKENDS]),
         device=choice("--device", given.device, DEVICES),
         tier=choice("--tier", given.tier, TIERS),
-        cases=user_cases(given.case, given.cases),
+        cases=[] if is_fuzz_phase else user_cases(given.case, given.cases),
         report_dir=report_dir(given.report_dir),
         case_timeout=number("--case-timeout", given.case_timeout, MAX_TIMEOUT),
         seed=whole_number("--seed", given.seed, 0, 2**63),
@@ -189,6 +191,7 @@ def read_options(config: pytest.Config) -> Options:
         speed=given.speed,
         cudnn=None if given.cudnn is None else cudnn_folder(given.cudnn),
         pythons=interpreters(given.python),
+        every_gpu=given.every_gpu,
         shard=None if given.shard is None else shard(given.shard),
         night=given.conformance_night,
         deadline=given.conformance_deadline,

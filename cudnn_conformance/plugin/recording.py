@@ -119,6 +119,8 @@ class Recorder:
             for part, command in zip(parts, commands, strict=True):
                 for engine in part.failed_engines * (record.engines is not None):
                     engine["rerun"] = command
+        elif record.timing:
+            record.rerun = rerun_command(record, self.options)
         self.records.append(record)
         self.folder.append(record)
 
@@ -163,6 +165,7 @@ class Recorder:
         self.folder.close(
             finished=self.finished,
             planned=[test for key, test in self.planned.items() if key not in self.trimmed],
+            records=len(self.records),
             trimmed=len(self.trimmed),
             stopped_early=self.stop_reason,
             harness_errors=self.harness_errors,

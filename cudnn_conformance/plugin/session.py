@@ -108,6 +108,11 @@ class ConformanceSession:
                 self.lineup = settle(options, self.pool, seat.number)
             except pytest.UsageError as error:
                 self.unusable = f"Stopped early: on {platform.node()}, {error}"
+        if self.options.every_gpu and seat.of < (cards := len(self.lineup.gpus)):
+            self.unusable = (
+                f"Stopped early: --every-gpu needs a --tx for each of the {cards} cards "
+                f"of {platform.node()}, and has {seat.of}"
+            )
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, specs: list[Any]) -> None:

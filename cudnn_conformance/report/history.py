@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ..gate import Run
 from ..gate.changes import samples_of
-from ..gate.runs import Key
+from ..gate.keys import Key
 from ..results.findings import rate
 
 

@@ -74,7 +74,8 @@ def write_page(run: Run, decision: Decision | None, digests: Sequence[Digest], f
         matrix=tables.matrix(run),
         cards=tables.cards(run),
         card_columns=CARD_COLUMNS,
-        plots=[*filter(None, [decision and plots.speed(decision)]), *plots.trends(digests)],
+        speed=decision and plots.speed(decision),
+        trends=plots.trends(digests),
         frame=plots,
         sections=[section for section in sections if section["groups"]],
     )

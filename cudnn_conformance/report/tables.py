@@ -11,9 +11,9 @@ from ..cases.ops import CASE_TYPES
 from ..cases.precision import PRECISIONS
 from ..gate import Decision, Run
 from ..gate.changes import samples_of
+from ..gate.keys import Key
 from ..gate.kinds import Kind
 from ..gate.rendering import heading
-from ..gate.runs import Key
 from ..results.cards import card_name, card_rows
 from ..results.findings import rate
 from ..results.summary import column_of

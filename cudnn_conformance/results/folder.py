@@ -77,8 +77,8 @@ def read_description(folder: Path) -> dict[str, Any]:
 
 def record_lines(folder: Path) -> Iterator[tuple[int, int, bytes]]:
     """The number, the offset and the bytes of each line that is not blank."""
-    with reading(), (folder / RESULTS_FILE).open("rb") as lines:
-        offset = len(BOM_UTF8) * lines.peek().startswith(BOM_UTF8)
+    with reading(), (folder / RESULTS_FILE).open("rb", buffering=2**20) as lines:
+        offset = len(BOM_UTF8) * (lines.read(len(BOM_UTF8)) == BOM_UTF8)
         lines.seek(offset)
         for number, line in enumerate(lines, 1):
             if not line.isspace():

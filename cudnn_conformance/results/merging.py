@@ -64,6 +64,7 @@ def merged_description(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
     gpus = {gpu["uuid"]: gpu for own in environments for gpu in gpus_of(own)}
     frameworks = {n: facts for own in environments[::-1] for n, facts in own["frameworks"].items()}
     missing = list(missing_shards(parts))
+    counts = [run.get("records") for run in runs]
     return {
         "format": FORMAT,
         "started": min(run["started"] for run in runs),
@@ -72,6 +73,7 @@ def merged_description(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
         "environment": environments[0] | {"gpus": [*gpus.values()], "frameworks": frameworks},
         "options": parts[0]["options"] | {"shard": None},
         "planned": [*{str(test): test for run in runs for test in run["planned"]}.values()],
+        "records": None if None in counts else sum(filter(None, counts)),
         "harness_errors": [test for run in runs for test in run.get("harness_errors", [])],
         "stopped_early": next(filter(None, (part.get("stopped_early") for part in parts)), None),
         "missing_shards": missing,
