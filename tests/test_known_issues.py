@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from cudnn_conformance.results.known import KnownIssues
@@ -62,6 +64,7 @@ def test_an_issue_is_stale_only_if_all_that_it_covers_ran_and_passed(known):
     assert issues.stale([record("pass"), record("pass", engine=0)]) == {"mine": 1}
     assert issues.stale([record("pass"), record("mismatch")]) == {}
     assert issues.stale([record("pass", engine=0), record("unsupported")]) == {}
+    assert issues.stale([replace(record("pass"), suite="speed")]) == {}
     assert known('engine = 20\ncudnn = "9.14"').stale([record("pass")]) == {}
 
 

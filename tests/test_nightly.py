@@ -38,6 +38,7 @@ def test_nights_are_held_to_the_baseline_that_was_accepted(suites):
 
     second = night(suites, "2027-01-02", "0")
     assert second.code == 0, second.output
+    assert "engine sweep, repeats, fuzzing." in second.output
     assert {path.name for path in (second.folder / "phases").iterdir()} == {"tier", "find", "speed"}
 
     third = night(suites, "2027-01-03", "0", faults={CASE: "wrong"})
@@ -54,6 +55,7 @@ def test_nights_are_held_to_the_baseline_that_was_accepted(suites):
 
 def test_a_phase_that_is_trimmed_is_still_finished(suites):
     run = suites("--fuzz", "30", "--conformance-deadline", "1")
+    assert "The budget left no time for 30 tests." in run.output
     description = run.description
     assert (description["finished"], description["planned"], description["trimmed"]) == (
         True,

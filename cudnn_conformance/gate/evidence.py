@@ -109,7 +109,22 @@ def untested(run: Run) -> dict[str, list[str]]:
         "types": [*PRECISIONS],
         "checks": ["cuDNN", "values", "engine sweep", "timings"],
     }
-    return {what: [n for n in names if n not in present[what]] for what, names in possible.items()}
+    absent = {what: [n for n in own if n not in present[what]] for what, own in possible.items()}
+    absent["checks"] += left_out_phases(run)
+    return absent
+
+
+def left_out_phases(run: Run) -> list[str]:
+    """Of a night, those that the budget trimmed to nothing."""
+    parts = [(p.get("options") or {}, p.get("records")) for p in parts_of(run.description)]
+    if not any(options.get("night") for options, _ in parts):
+        return []
+    ran = [options for options, records in parts if records != 0]
+    has_run = {
+        "repeats": any(options.get("repeat", 1) > 1 for options in ran),
+        "fuzzing": any(options.get("fuzz") for options in ran),
+    }
+    return [phase for phase, has in has_run.items() if not has]
 
 
 def in_words(not_tested: dict[str, list[str]]) -> str:

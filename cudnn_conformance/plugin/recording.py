@@ -218,7 +218,9 @@ class Recorder:
         if self.planned and not self.finished:
             done = len(self.records)
             yield f"Unfinished: {done} of {done + max(self.missing, 0)} tests have a record."
-        if not self.judged:
+        if self.trimmed:
+            yield f"The budget left no time for {summary.tests(len(self.trimmed))}."
+        elif not self.judged:
             how = " under stress" if self.options.soak else ""
             yield f"Nothing was judged{how}, so this run proves nothing."
         elif self.session.lineup.gpu and not any(record.cudnn for record in self.records):

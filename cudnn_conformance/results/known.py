@@ -56,6 +56,7 @@ class KnownIssues:
                 record
                 for record in records
                 if record.verdict != Verdict.UNSUPPORTED
+                and record.suite != "speed"  # which judges no value
                 and self.holds_here(entry, record.backend)
                 and concerns(entry, record)
                 and (record.failed or ran_its_engine(entry, record))

@@ -20,7 +20,10 @@ from .folder import (
 
 # Shards of one run differ in these options.
 OWN_OPTIONS = ("shard", "report_dir", "deadline", "cudnn", "pythons")
-PART_KEYS = ("started", "ended", "environment", "options", "stopped_early", "trimmed", "soak")
+PART_KEYS = (
+    *("started", "ended", "environment", "options"),
+    *("stopped_early", "records", "trimmed", "soak"),
+)
 
 
 def parts_of(run: dict[str, Any]) -> list[dict[str, Any]]:
