@@ -13,6 +13,7 @@ from cudnn_conformance.backends import keras as keras_backend
 from cudnn_conformance.backends.common import Settings
 from cudnn_conformance.checks.base import Context
 from cudnn_conformance.libcudnn.log import Call
+from cudnn_conformance.plugin.planning import Planner
 from cudnn_conformance.workers.messages import Execution, Fault, PassResult
 from suites.test_dispatch import CHECKS
 from tests.runs import ROOT
@@ -88,11 +89,14 @@ def test_a_crash_is_not_taken_for_a_fallback():
 
 
 def test_the_checks_need_keras_and_one_of_its_backends(monkeypatch):
-    monkeypatch.setattr("cudnn_conformance.dispatch.check.find_spec", lambda name: object())
-    assert CHECKS[0].applies_to("jax")
-    assert not CHECKS[0].applies_to("cupy")
-    monkeypatch.setattr("cudnn_conformance.dispatch.check.find_spec", lambda name: None)
-    assert not CHECKS[0].applies_to("jax")
+    pythons = {"tensorflow": {"packages": ["tensorflow", "keras"]}}
+    planner = Planner(SimpleNamespace(engine=None, engines=None, pythons=pythons), [], False)
+    monkeypatch.setattr("cudnn_conformance.plugin.planning.find_spec", lambda name: object())
+    assert planner.can_run(CHECKS[0], "jax")
+    assert not planner.can_run(CHECKS[0], "cupy")
+    monkeypatch.setattr("cudnn_conformance.plugin.planning.find_spec", lambda name: None)
+    assert not planner.can_run(CHECKS[0], "jax")
+    assert planner.can_run(CHECKS[0], "tensorflow")
 
 
 @pytest.fixture(scope="module")

@@ -55,7 +55,7 @@ def test_an_engine_that_frameworks_cannot_make_fail_can_be_kept(tmp_path):
 @pytest.mark.parametrize(
     ("lines", "options", "told"),
     [
-        (["{}", '{"cut'], [], "results.jsonl, line 2: damaged"),
+        (["", '{"cut'], [], "results.jsonl, line 2: damaged"),
         (['{"suite": "conv"}'], [], "its records are damaged"),
         ([], ["--keep", "7"], "'7' is not PASS:ID"),
     ],

@@ -112,6 +112,7 @@ def gpu_graph(case):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(runtime, "on_gpu", lambda: True)
         patch.setattr(runtime, "gpu_has_bf16", lambda: True)
+        patch.setattr(programs, "upload", lambda case, inputs: inputs)
         patch.setattr(programs, "run_on_gpu", trace)
         list(passes_of(case))
     return graphs[0]

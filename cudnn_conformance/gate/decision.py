@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ..results.summary import tests
 from . import evidence
 from .changes import Comparison
 from .environment import Difference, differences
@@ -43,7 +44,7 @@ class Decision:
             return "The evidence is not enough."
         waived = sum(change.waiver is not None for change in self.changes)
         return (
-            f"Nothing that blocks in {self.compared:,} tests compared. "
+            f"Nothing that blocks in {tests(self.compared)} compared. "
             f"Old failures: {self.old_failures:,}." + f" Waived: {waived:,}." * bool(waived)
         )
 
