@@ -1,5 +1,6 @@
 """What differs between the two sides, test by test."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -157,13 +158,11 @@ class Comparison:
 
     @cached_property
     def by_case(self) -> dict[tuple[str, str], list[Key]]:
-        keys: dict[tuple[str, str], list[Key]] = {
-            (key.model, key.case): [] for key, _, _ in self.after.failures()
-        }
-        cases = {case for _, case in keys}
-        for key in (key for key in self.after.tests if key.case in cases):
-            if "engines" not in key.variant:
-                keys.setdefault((key.model, key.case), []).append(key)
+        failed = {key.case for key, _, _ in self.after.failures()}
+        keys = defaultdict(list)
+        for key in self.after.tests:
+            if key.case in failed and not key.is_sweep:
+                keys[key.model, key.case].append(key)
         return keys
 
     def path_changes(self, key: Key, old: Test, new: Test) -> Iterator[Change]:
@@ -195,7 +194,7 @@ class Comparison:
         ]
         if grown and not is_by_timing(key):
             cause = f"{key.op or key.suite} errors grew, in {key.backend}"
-            engines = self.engines(old, new) if "engines" not in key.variant else ""
+            engines = "" if key.is_sweep else self.engines(old, new)
             yield Change(Kind.ERROR_GROWTH, key, cause, "; ".join(filter(None, [*grown, engines])))
 
     def cost_changes(self, key: Key, old: Test, new: Test) -> Iterator[Change]:

@@ -6,9 +6,8 @@ from ..backends import BACKENDS
 from ..cases.ops import CASE_TYPES
 from ..cases.precision import PRECISIONS
 from ..results.merging import parts_of
-from ..results.records import Verdict
+from ..results.records import NAMED_BY_ID, Verdict
 from ..results.summary import tests
-from .keys import NAMED_BY_ID
 from .runs import Run
 
 NAMED_TESTS = 3
@@ -97,7 +96,7 @@ def untested(run: Run) -> dict[str, list[str]]:
         "ops": {case.partition("-")[0] for case in ids},
         "types": {word for case in ids for word in case.rsplit("-", 2)[1:]},
         "checks": {
-            *(["engine sweep"] if any("engines" in key.variant for key in judged) else []),
+            *(["engine sweep"] if any(key.is_sweep for key in judged) else []),
             *(["values"] if any(key.suite != "speed" for key in judged) else []),
             *(["timings"] if any(test.timings for test in run.tests.values()) else []),
             *(["cuDNN"] if any(key.model for key in judged) else []),

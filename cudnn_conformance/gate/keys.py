@@ -3,9 +3,7 @@
 from typing import NamedTuple
 
 from ..cases.ops import CASE_TYPES
-from ..results.records import CASE_SUITES
-
-NAMED_BY_ID = {*CASE_TYPES, *CASE_SUITES}
+from ..results.records import op_of
 
 
 class Key(NamedTuple):
@@ -17,11 +15,15 @@ class Key(NamedTuple):
 
     @property
     def op(self) -> str | None:
-        return self.case.partition("-")[0] if self.suite in NAMED_BY_ID else None
+        return op_of(self.suite, self.case)
 
     @property
     def is_pinned(self) -> bool:
         return ":" in self.variant
+
+    @property
+    def is_sweep(self) -> bool:
+        return "engines" in self.variant
 
     @property
     def label(self) -> str:

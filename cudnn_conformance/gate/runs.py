@@ -88,9 +88,8 @@ class Run:
                 test.shares[name] = max(share or 0, test.shares.get(name) or 0)
         test.attempts += brief.attempts
         test.proven += brief.cudnn
-        if verdict != "pass":
-            test.fallback += verdict is Verdict.FALLBACK
-            test.unsupported += verdict is Verdict.UNSUPPORTED
+        test.fallback += verdict is Verdict.FALLBACK
+        test.unsupported += verdict is Verdict.UNSUPPORTED
         if brief.timing:
             test.timings = [*(test.timings or ()), brief.timing]
         for failure in failures:

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from statistics import median
 from typing import Any
 
 from msgspec.structs import asdict
@@ -10,7 +9,7 @@ from msgspec.structs import asdict
 from ..cases.ops import CASE_TYPES
 from ..cases.precision import PRECISIONS
 from ..gate import Decision, Run
-from ..gate.changes import samples_of
+from ..gate.changes import microseconds, samples_of
 from ..gate.keys import Key
 from ..gate.kinds import Kind
 from ..gate.rendering import heading
@@ -105,9 +104,7 @@ def timings(run: Run) -> Section:
     groups: dict[str, list[Row]] = defaultdict(list)
     for key, test in run.tests.items():
         if test.timings:
-            times = (
-                f"{name} {median(own) * 1e6:,.1f} µs" for name, own in samples_of(test).items()
-            )
+            times = (f"{name} {microseconds(own)}" for name, own in samples_of(test).items())
             first = test.timings[0]
             memory = (
                 "" if first.scratch_bytes is None else f"; {first.scratch_bytes / 2**20:,.1f} MiB"

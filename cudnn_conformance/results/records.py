@@ -23,6 +23,12 @@ SOUND = (Verdict.PASS, Verdict.FALLBACK, Verdict.UNSUPPORTED)
 FAULT_KEYS = ("status", "complaints", "signal", "stderr")
 # The suites besides the ops' own whose tests are named by a case id.
 CASE_SUITES = ("memory", "selection", "speed")
+NAMED_BY_ID = {*CASE_TYPES, *CASE_SUITES}
+
+
+def op_of(suite: str, case: str) -> str | None:
+    """None unless `case` is an id."""
+    return case.partition("-")[0] if suite in NAMED_BY_ID else None
 
 
 @dataclass(kw_only=True)
@@ -64,8 +70,7 @@ class Record:
 
     @property
     def op(self) -> str | None:
-        """None unless `case` is an id."""
-        return self.case.partition("-")[0] if self.suite in (*CASE_TYPES, *CASE_SUITES) else None
+        return op_of(self.suite, self.case)
 
     @property
     def first_failure(self) -> dict[str, Any]:
