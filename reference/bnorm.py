@@ -14,17 +14,23 @@ def bnorm(
     mode: str,
     eps: float,
     momentum: float,
+    counts: np.ndarray | float = 1.0,
 ) -> dict[str, np.ndarray]:
+    """`counts` says how often each element of x stands in the batch."""
     axes = (0, *range(2, x.ndim))
-    count = x.size // x.shape[1]
 
     def spread(per_channel: np.ndarray) -> np.ndarray:
         return np.expand_dims(per_channel, axes)
 
-    mean, var = (x.mean(axes), x.var(axes)) if mode == "train" else (running_mean, running_var)
+    def total(tensor: np.ndarray) -> np.ndarray:
+        return (counts * tensor).sum(axes)
+
+    count = np.broadcast_to(counts, x.shape)[:, 0].sum()
+    mean = total(x) / count if mode == "train" else running_mean
+    var = total((x - spread(mean)) ** 2) / count if mode == "train" else running_var
     gain = spread(scale / np.sqrt(var + eps))
     normalised = (x - spread(mean)) / spread(np.sqrt(var + eps))
-    dscale, dbias = (dy * normalised).sum(axes), dy.sum(axes)
+    dscale, dbias = total(dy * normalised), total(dy)
     results = {"y": normalised * spread(scale) + spread(bias), "dscale": dscale, "dbias": dbias}
     if mode == "infer":
         return results | {"dx": gain * dy}

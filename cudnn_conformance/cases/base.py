@@ -15,7 +15,8 @@ Padding = tuple[tuple[int, int], ...]
 Tensors = dict[str, np.ndarray]
 
 LAYOUTS = ("nchw", "nhwc")
-MAX_ELEMENTS = 2**28
+MAX_ELEMENTS = 2**36
+MAX_HOST_ELEMENTS = 2**28  # in what the reference works on
 PER_AXIS_DEFAULTS = {"stride": 1, "pad": (0, 0), "outpad": 0, "dilation": 1}
 MAY_BE_ZERO = ("pad", "outpad", "proj")
 
@@ -29,6 +30,8 @@ class Case(ABC):
     op: ClassVar[str]
     modes: ClassVar[tuple[str, ...]] = ()
     words: ClassVar[tuple[str, ...]]  # the fields, in the order of the canonical id
+    convolves: ClassVar[bool] = False
+    most_elements: ClassVar[int] = MAX_HOST_ELEMENTS
 
     dtype: str
 
@@ -38,8 +41,8 @@ class Case(ABC):
             if field not in MAY_BE_ZERO and has_zero(value):
                 raise CaseError(f"'{word(field, value)}' must be above zero")
         self.validate()
-        for name, shape in (self.input_shapes | self.upstream_shapes).items():
-            check_size(f"the tensor {name}", math.prod(shape))
+        for what, elements in self.sizes.items():
+            check_size(what, elements, self.most_elements)
 
     def __str__(self) -> str:
         return self.id
@@ -61,8 +64,22 @@ class Case(ABC):
         return [field for field in cls.words if field in required]
 
     @property
+    def sizes(self) -> dict[str, int]:
+        """The elements of all that has a limit."""
+        shapes = self.input_shapes | self.upstream_shapes
+        return {f"the tensor {name}": math.prod(shape) for name, shape in shapes.items()}
+
+    @property
+    def largest_tensor(self) -> int:
+        return max(map(math.prod, (self.input_shapes | self.upstream_shapes).values()))
+
+    @property
     def precision(self) -> Precision:
         return PRECISIONS[self.dtype]
+
+    @property
+    def channels_last(self) -> bool:
+        return False
 
     def storage(self, tensor: str) -> Float:
         """The type in which an input or a result is held."""
@@ -107,6 +124,8 @@ class Case(ABC):
 @dataclass(frozen=True, kw_only=True)
 class SpatialCase(Case):
     """A case on (batch, channel, *space) tensors. One value of a per-axis field serves all axes."""
+
+    most_elements = MAX_ELEMENTS
 
     n: int
     c: int
@@ -161,6 +180,6 @@ def has_zero(value: Any) -> bool:
     return 0 in value if isinstance(value, tuple) else value == 0 and value is not False
 
 
-def check_size(what: str, elements: int, limit: int = MAX_ELEMENTS) -> None:
+def check_size(what: str, elements: int, limit: int = MAX_HOST_ELEMENTS) -> None:
     if elements > limit:
         raise CaseError(f"{what} has {elements:,} elements; the limit is {limit:,}")

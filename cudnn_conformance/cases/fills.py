@@ -8,7 +8,9 @@ from functools import singledispatch
 import numpy as np
 from numpy.random import Generator
 
-from .base import Case, Shape, Tensors
+from .base import Case, Shape, SpatialCase, Tensors
+from .folding import as_drawn
+from .network import Network, Tanh
 from .ops import BNorm, Conv, Pool, Rnn
 
 # In longer real-valued sums, the allowance for rounding would grow until it hid TF32.
@@ -23,7 +25,7 @@ class Fill(StrEnum):
 
 
 def fills_of(case: Case) -> tuple[Fill, ...]:
-    return (Fill.REAL,) if isinstance(case, Rnn) else (Fill.INTEGER, Fill.REAL)
+    return (Fill.INTEGER, Fill.REAL) if isinstance(case, SpatialCase) else (Fill.REAL,)
 
 
 def generator(case: Case, purpose: str, seed: int) -> Generator:
@@ -33,7 +35,7 @@ def generator(case: Case, purpose: str, seed: int) -> Generator:
 
 def make_inputs(case: Case, fill: Fill, seed: int) -> Tensors:
     """Inputs and upstream gradients, channels first, each rounded to its type."""
-    drawn = draw(case, fill, generator(case, fill, seed))
+    drawn = draw(as_drawn(case), fill, generator(case, fill, seed))
     return {name: case.storage(name).rounded(values) for name, values in drawn.items()}
 
 
@@ -114,6 +116,18 @@ def draw_rnn(case: Rnn, fill: Fill, rng: Generator) -> Tensors:
         tensors[name] = deviation * rng.uniform(-math.sqrt(3), math.sqrt(3), shape)
     if case.mode == "relu":
         keep_off_the_kink(case, tensors, rng)
+    return tensors
+
+
+@draw.register
+def draw_network(case: Network, fill: Fill, rng: Generator) -> Tensors:
+    shapes = case.input_shapes | case.upstream_shapes
+    tensors = {name: values(shapes[name], fill, rng) for name in ("x", "dy")}
+    for number, layer in case.numbered:
+        own = {} if isinstance(layer, Tanh) else draw(layer, fill, rng)
+        if isinstance(layer, Conv):
+            own["w"] /= math.sqrt(layer.sum_lengths["y"])  # or the next tanh would saturate
+        tensors |= case.in_layer(number, own)
     return tensors
 
 

@@ -59,11 +59,10 @@ def fuzzed(count: int, seed: int) -> list[Case]:
 
 
 def is_small(case: Case) -> bool:
-    sizes = [math.prod(shape) for shape in (case.input_shapes | case.upstream_shapes).values()]
     if isinstance(case, Conv):
         products = math.prod(case.filter_shape) * case.sum_lengths["dw"]
-        return max(sizes) <= MAX_ELEMENTS and products <= MAX_PRODUCTS
-    return max(sizes) <= MAX_ELEMENTS
+        return case.largest_tensor <= MAX_ELEMENTS and products <= MAX_PRODUCTS
+    return case.largest_tensor <= MAX_ELEMENTS
 
 
 def spatial(dice: Dice) -> dict[str, Any]:

@@ -38,17 +38,24 @@ class WindowCase(SpatialCase):
                     f"the output is empty: '{word('kernel', self.kernel)}' spans {span} on axis "
                     f"{axis + 1}, where the padded input has {size + sum(pad)}"
                 )
-        self.check_padded_size(self.c, self.size)
 
-    def check_padded_size(self, channels: int, space: Shape) -> None:
+    @property
+    def windowed_shape(self) -> Shape:
+        """Of the tensor that the windows slide over, before it is padded."""
+        return self.input_shapes["x"]
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        n, channels, *space = self.windowed_shape
         padded = math.prod(size + sum(pad) for size, pad in zip(space, self.pad, strict=True))
-        added = self.n * channels * (padded - math.prod(space))
-        check_size(f"the padding '{word('pad', self.pad)}'", added)
+        added = n * channels * (padded - math.prod(space))
+        return {f"the padding '{word('pad', self.pad)}'": added} | super().sizes
 
 
 @dataclass(frozen=True, kw_only=True)
 class Conv(WindowCase):
     op = "conv"
+    convolves = True
     words: ClassVar[tuple[str, ...]] = (
         *("n", "c", "k", "size", "kernel", "stride", "pad", "dilation"),
         *("groups", "bias", "dtype", "layout"),
@@ -157,6 +164,10 @@ class ConvTranspose(Conv):
     def space_and_positions(self) -> tuple[Shape, Shape]:
         return self.out, self.size
 
+    @property
+    def windowed_shape(self) -> Shape:
+        return self.upstream_shapes["dy"]
+
     def validate(self) -> None:
         self.check_groups()
         for extra, stride, dilation in zip(self.outpad, self.stride, self.dilation, strict=True):
@@ -166,7 +177,6 @@ class ConvTranspose(Conv):
                 )
         if min(self.out) < 1:
             raise CaseError(f"the output is empty: '{word('pad', self.pad)}' crops all of it")
-        self.check_padded_size(self.k, self.out)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .base import LAYOUTS, Case, CaseError
+from .folding import judgeable
 from .ops import CASE_TYPES
 from .precision import PRECISIONS
 
@@ -46,7 +47,7 @@ def parse_case(text: str) -> Case:
     for field in kind.required_fields():
         if field not in values:
             raise CaseError(f"{op} needs {describe(kind, field)}")
-    return kind(**values)
+    return judgeable(kind(**values))
 
 
 def read_case_file(path: Path) -> list[Case]:

@@ -7,9 +7,10 @@ from typing import ClassVar
 
 from ..backends.direct import Memory
 from ..cases import Case
+from ..cases.base import MAX_HOST_ELEMENTS
 from ..judging.judge import Judgement, judge
 from ..judging.rounding import Reference
-from ..judging.trials import Trial, trials_of
+from ..judging.trials import Trial, solved_as, trials_of
 from ..machine import Gpu
 from ..results.records import Verdict
 from ..workers.messages import Job
@@ -49,6 +50,11 @@ class Check(ABC):
         """The words that tell it from other checks of the same name."""
         return ()
 
+    @property
+    def sampled(self) -> dict[str, str] | None:
+        """For the record, if the reference solves a smaller case in this one's place."""
+        return None
+
     def applies_to(self, backend: str) -> bool:
         return True
 
@@ -72,20 +78,33 @@ class CaseCheck(Check):
 
     def trials(self, seed: int) -> tuple[Trial, ...]:
         """cuDNN is heard on a second, warm call, so an op with one fill runs it twice."""
-        return (trials_of(self.case, self.reference, seed) * 2)[:2]
+        trials = trials_of(self.case, self.reference, seed)
+        return trials if len(trials) > 1 else trials * 2
+
+    @property
+    def sampled(self) -> dict[str, str] | None:
+        small = solved_as(self.case)
+        return None if small == self.case else {"reference": small.id}
 
     def attempt(self, worker: Worker, context: Context) -> Judgement:
-        if context.gpu and (needed := least_bytes(self.case)) > context.gpu.memory_bytes:
-            sizes = (size / 2**30 for size in (needed, context.gpu.memory_bytes))
-            reason = "the tensors take {:.1f} GiB, and the card has {:.1f}".format(*sizes)
-            return Judgement(Verdict.UNSUPPORTED, [reason])
-        return self.run(worker, context)
+        reason = why_too_large(self.case, context.gpu)
+        return Judgement(Verdict.UNSUPPORTED, [reason]) if reason else self.run(worker, context)
 
     def run(self, worker: Worker, context: Context) -> Judgement:
         trials = self.trials(context.seed)
         job = Job(self.case, [trial.inputs for trial in trials], memory=self.memory)
         execution = worker.run(job, context.timeout)
         return judge(self.case, trials, execution, on_gpu=context.gpu is not None)
+
+
+def why_too_large(case: Case, gpu: Gpu | None) -> str | None:
+    if gpu and (needed := least_bytes(case)) > gpu.memory_bytes:
+        sizes = (size / 2**30 for size in (needed, gpu.memory_bytes))
+        return "the tensors take {:.1f} GiB, and the card has {:.1f}".format(*sizes)
+    if not gpu and case.largest_tensor > MAX_HOST_ELEMENTS:
+        limit = f"past {MAX_HOST_ELEMENTS:,} it takes a GPU"
+        return f"a tensor has {case.largest_tensor:,} elements, and {limit}"
+    return None
 
 
 def least_bytes(case: Case) -> int:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 
-from ..backends.direct import Memory, Poison
+from ..backends.direct import NAN_BYTE, Memory, Poison
 from ..cases import Case
+from ..cases.folding import is_folded
 from ..judging.engines import EngineJudge, Outcome
 from ..judging.judge import Judgement, judge_fault
 from ..judging.trials import Trial
@@ -38,9 +39,10 @@ class NoEngineReached(Exception):
         return judgement
 
 
-def memories(memory: Memory, fills: int) -> list[Memory]:
+def memories(case: Case, memory: Memory, fills: int) -> list[Memory]:
     """The first fill lies among NaN, and the others among huge numbers."""
-    large = replace(memory, poison=Poison(LARGE_BYTE, LARGE_BYTE, LARGE_BYTE))
+    outputs = NAN_BYTE if is_folded(case) else LARGE_BYTE  # its dense sums can reach any number
+    large = replace(memory, poison=Poison(LARGE_BYTE, LARGE_BYTE, outputs))
     return [memory, *[large] * (fills - 1)]
 
 
@@ -56,7 +58,7 @@ class Sweeper:
         fills = [
             (trial.inputs, replace(memory, poison=replace(memory.poison, **poison)))
             for trial, memory in zip(
-                self.trials, memories(self.memory, len(self.trials)), strict=True
+                self.trials, memories(self.case, self.memory, len(self.trials)), strict=True
             )
         ]
         outcomes: dict[Engine, Outcome] = {}

@@ -7,11 +7,12 @@ import numpy as np
 
 from ..cases import BNorm, Case, Conv, Pool, Rnn
 from ..cases.fills import Fill, term_limit
+from ..cases.network import Network
 from .rounding import ROUNDINGS, Bound, Problem, accumulation, exact_while_it_fits, underflow
 
 Bounds = dict[str, Bound]
 
-RNN_MARGIN = 10  # over the deviation that simulated rounding causes
+MARGIN = 10  # over the deviation that simulated rounding causes
 
 
 @singledispatch
@@ -75,8 +76,8 @@ def bnorm_bounds(case: BNorm, problem: Problem) -> Bounds:
         "dx": scale / deviation * (abs(dy) + corrections),
     }
     per_channel = {
-        "dscale": np.sqrt(count * mean((dy * normalised) ** 2)),
-        "dbias": np.sqrt(count * mean(dy**2)),
+        "dscale": np.sqrt(((dy * normalised) ** 2).sum(axes)),
+        "dbias": np.sqrt((dy**2).sum(axes)),
         "new_mean": running_mean + case.momentum * mean(abs(x)),
         "new_var": running_var + case.momentum * mean(x**2) * count / max(count - 1, 1),
     }
@@ -97,8 +98,26 @@ def bnorm_bounds(case: BNorm, problem: Problem) -> Bounds:
 
 @bounds.register
 def rnn_bounds(case: Rnn, problem: Problem) -> Bounds:
+    limits = simulated(case, problem, case.precision.product_unit)
+    for name in case.weight_shapes:
+        if (expected := problem.expected.get(f"d{name}")) is not None:
+            limits[f"d{name}"] += accumulation(case, sum(case.lengths)) * np.sqrt(
+                np.mean(expected**2)
+            )
+    return limits
+
+
+@bounds.register
+def network_bounds(case: Network, problem: Problem) -> Bounds:
+    """A layer's result errs by its rounding, and by that of its longest sum."""
+    convolutions = (layer for layer in case.layers if isinstance(layer, Conv))
+    terms = max((max(layer.sum_lengths.values()) for layer in convolutions), default=0)
+    summing = case.precision.accumulator.unit * math.sqrt(terms) / 3  # as a deviation
+    return simulated(case, problem, case.precision.product_unit + summing)
+
+
+def simulated(case: Case, problem: Problem, unit: float) -> Bounds:
     """Rerun the reference with noise wherever a kernel rounds, and see how far results move."""
-    unit = case.precision.product_unit
 
     def noisy(exact: np.ndarray) -> np.ndarray:
         return exact * (1 + unit * problem.rng.standard_normal(exact.shape))
@@ -110,12 +129,7 @@ def rnn_bounds(case: Rnn, problem: Problem) -> Bounds:
         inputs = {name: noisy(tensor) for name, tensor in problem.inputs.items()}
         for name, tensor in problem.reference(**inputs, rounded=noisy).items():
             moved[name] = max(moved[name], abs(tensor - problem.expected[name]).max())
-
-    limits: Bounds = {}
-    for name, expected in problem.expected.items():
-        limits[name] = RNN_MARGIN * (moved[name] + unit * abs(expected).max()) + underflow(
-            case, name
-        )
-        if name[1:] in case.weight_shapes:
-            limits[name] += accumulation(case, sum(case.lengths)) * np.sqrt(np.mean(expected**2))
-    return limits
+    return {
+        name: MARGIN * (moved[name] + unit * abs(expected).max()) + underflow(case, name)
+        for name, expected in problem.expected.items()
+    }

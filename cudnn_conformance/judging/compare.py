@@ -20,32 +20,38 @@ def compare(actual: np.ndarray, expected: np.ndarray, bound: Bound, dtype: np.dt
     if actual.dtype != dtype:
         return Comparison(np.inf, f"has the type {actual.dtype}, not {dtype}")
 
-    with np.errstate(all="ignore"):
-        values = actual.astype(np.float64, order="C")
-        error = abs(values - expected)
-        if not error.any():
-            return Comparison(0.0)
-        share = error / bound
-        if not (largest := share.max()) <= 1:
-            error[is_excused(values, expected, bound)] = 0
-            error = np.nan_to_num(error, nan=np.inf, posinf=np.inf)
-            share = np.where(error == 0, 0, error / bound)
-            largest = share.max()
-    if largest <= 1:
-        return Comparison(float(largest))
+    share = shares_of_bound(actual, expected, bound)
+    if (largest := float(share.max(initial=0))) <= 1:
+        return Comparison(largest)
 
     wrong = share > 1
-    worst = np.unravel_index(np.where(share == share.max(), error, 0).argmax(), error.shape)
-    not_finite = int(np.count_nonzero(wrong & ~np.isfinite(values)))
+    with np.errstate(all="ignore"):
+        error = np.nan_to_num(abs(actual - expected), nan=np.inf, posinf=np.inf)
+    worst = np.unravel_index(np.where(share == largest, error, 0).argmax(), error.shape)
+    not_finite = int(np.count_nonzero(wrong & ~np.isfinite(actual)))
+    allowed = np.broadcast_to(bound, wrong.shape)[worst]
     return Comparison(
-        float(share.max()),
+        largest,
         f"has {np.count_nonzero(wrong):,} of {wrong.size:,} elements wrong"
         + (f" ({not_finite:,} not finite)" if not_finite else "")
         + f", within [{region(wrong)}]; the worst is [{', '.join(map(str, worst))}]: "
-        f"got {values[worst]:.{digits(dtype)}g}, expected {expected[worst]:.{digits(dtype)}g} "
-        f"± {np.broadcast_to(bound, wrong.shape)[worst]:.2g}",
+        + difference(actual[worst], expected[worst], allowed, dtype),
         not_finite,
     )
+
+
+def shares_of_bound(actual: np.ndarray, expected: np.ndarray, bound: Bound) -> np.ndarray:
+    """Each element's error over its bound; never NaN."""
+    with np.errstate(all="ignore"):
+        error = actual.astype(np.float64, order="C")
+        np.abs(np.subtract(error, expected, out=error), out=error)
+        if not error.any():
+            return error
+        if (share := error / bound).max() <= 1:
+            return share
+        error[is_excused(actual, expected, bound)] = 0
+        error = np.nan_to_num(error, nan=np.inf, posinf=np.inf)
+        return np.where(error == 0, 0, error / bound)
 
 
 def is_excused(values: np.ndarray, expected: np.ndarray, bound: Bound) -> np.ndarray:
@@ -65,5 +71,6 @@ def region(wrong: np.ndarray) -> str:
     return ", ".join(parts)
 
 
-def digits(dtype: np.dtype) -> int:
-    return 2 * dtype.itemsize + 1
+def difference(actual: float, expected: float, bound: float, dtype: np.dtype) -> str:
+    digits = 2 * dtype.itemsize + 1
+    return f"got {float(actual):.{digits}g}, expected {expected:.{digits}g} ± {bound:.2g}"

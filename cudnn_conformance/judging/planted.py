@@ -6,6 +6,7 @@ import numpy as np
 
 from ..cases import Case, Tensors
 from ..cases.fills import generator
+from ..cases.folding import fold_of, is_folded, periodic
 from .rounding import Reference
 from .trials import Trial, trials_of
 
@@ -40,12 +41,16 @@ class PlantedTrial(Trial):
 
 
 def planted_trials(case: Case, reference: Reference, seed: int) -> tuple[Trial, ...]:
-    on_integers, real = trials_of(case, reference, seed)
+    on_integers, *_, real = trials_of(case, reference, seed)
     trials = [on_integers]
     for name, unpromised in OPEN[getattr(case, "mode", case.op)].items():
         tensor = real.inputs[name].copy()
+        elements = np.arange(tensor.size).reshape(tensor.shape)
+        if is_folded(case):
+            elements = periodic(elements, fold_of(case).axes[name])
         places = generator(case, f"planted {name}", seed).integers(tensor.size, size=len(PLANTED))
-        tensor.flat[places] = PLANTED
+        for place, value in zip(places, PLANTED, strict=True):
+            tensor[elements == elements.flat[place]] = value
         with np.errstate(invalid="ignore"):
             exact = real.problem.inputs | {name: tensor.astype(np.float64)}
             answers = real.problem.reference(**exact)

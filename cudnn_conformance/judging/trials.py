@@ -1,37 +1,27 @@
-"""A trial: one fill of a case, with the answers it should give."""
+"""The trials of a case."""
 
-from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
 
-from ..cases import Case, Tensors
-from ..cases.fills import Fill, fills_of, generator, make_inputs
-from .bounds import Bounds, bounds
+from ..cases import Case
+from ..cases.fills import fills_of, generator, make_inputs
+from ..cases.folding import as_drawn, is_folded
+from .bounds import bounds
+from .folded import folded_trials
 from .rounding import Problem, Reference
+from .trial import Trial
+from .widened import is_widened, narrowed, widened_trial
 
-
-@dataclass(frozen=True)
-class Trial:
-    inputs: Tensors  # as the backend gets them
-    problem: Problem
-    bounds: Bounds
-
-    @property
-    def fill(self) -> Fill:
-        return self.problem.fill
-
-    @property
-    def label(self) -> str:
-        return self.problem.fill
-
-    @property
-    def expected(self) -> Tensors:
-        return self.problem.expected
+__all__ = ["Trial", "solved_as", "trials_of"]
 
 
 @lru_cache(maxsize=1)  # the backends take each case one after another
 def trials_of(case: Case, reference: Reference, seed: int) -> tuple[Trial, ...]:
+    if is_folded(case):
+        return tuple(folded_trials(case, reference, seed))
+    if is_widened(case):
+        return (widened_trial(case, reference, seed),)
     solve = partial(reference, **case.parameters)
     trials = []
     for fill in fills_of(case):
@@ -40,3 +30,8 @@ def trials_of(case: Case, reference: Reference, seed: int) -> tuple[Trial, ...]:
         problem = Problem(fill, exact, solve, generator(case, "noise", seed))
         trials.append(Trial(inputs, problem, bounds(case, problem)))
     return tuple(trials)
+
+
+def solved_as(case: Case) -> Case:
+    """The case that the reference runs on."""
+    return narrowed(case) if is_widened(case) else as_drawn(case)

@@ -2,9 +2,14 @@
 
 from collections.abc import Collection, Iterator
 
+import numpy as np
+
 from ..cases import Case, Conv, Tensors
+from ..cases.folding import is_repeated
 from .allowances import algorithm_of, allowance
 from .compare import Comparison, compare
+from .rounding import Bound
+from .surveys import compare_survey
 from .trials import Trial
 
 Compared = tuple[str, Comparison, list[str]]  # a tensor's name, its errors and its allowances
@@ -19,5 +24,12 @@ def comparisons(
             algorithm = algorithm_of(case, name, notes, on_integers[name])
             if allowances := algorithm.names:
                 bound = bound + allowance(case, name, trial.problem, algorithm)
-        carrier = case.storage(name).carrier
-        yield name, compare(actual, trial.expected[name], bound, carrier), allowances
+        yield name, compared(case, name, actual, trial.expected[name], bound), allowances
+
+
+def compared(
+    case: Case, name: str, actual: np.ndarray, expected: np.ndarray, bound: Bound
+) -> Comparison:
+    if is_repeated(case, name):
+        return compare_survey(case, name, actual, expected, bound)
+    return compare(actual, expected, bound, case.storage(name).carrier)

@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from ..cases import Case, parse_case
+from ..cases.folding import is_folded
 from ..cases.fuzz import fuzzed
 from ..cases.ops import CASE_TYPES
 from ..checks import CaseCheck, Check
@@ -50,7 +51,8 @@ class Planner:
         for check in checks:
             if not self.sweeps_only:
                 yield check
-            if self.scope and (sweep := on_engines(check, self.scope)):
+            is_too_long = is_folded(check.case) and not self.options.has_own_cases
+            if self.scope and not is_too_long and (sweep := on_engines(check, self.scope)):
                 yield sweep
 
     def tests(self, file: Path, marker: pytest.Mark) -> Iterator[tuple[Check, str]]:

@@ -142,7 +142,7 @@ class Task:
             case=check.swept_case,
             notes=dict.fromkeys(check.case.passes, notes),
             trials=type(check).make_trials,
-            memories=memories(check.memory, fills),
+            memories=memories(check.case, check.memory, fills),
             engine=engine,
         )
 

@@ -44,8 +44,8 @@ class Module:
 class Project:
     """The packages that a script copies from. It imports all others."""
 
-    def __init__(self, packages: Collection[str], kind: type[Case]) -> None:
-        self.packages, self.kind = packages, kind
+    def __init__(self, packages: Collection[str], case: Case) -> None:
+        self.packages, self.case = packages, case
         self.modules: dict[str, Module] = {}
 
     def module(self, name: str) -> Module:
@@ -54,7 +54,7 @@ class Project:
             if path is None:
                 raise ModuleNotFoundError(f"there is no source for the module {name}")
             package = name if path.stem == "__init__" else name.rpartition(".")[0]
-            source = simplified(path.read_text(encoding="utf-8"), self.kind)
+            source = simplified(path.read_text(encoding="utf-8"), self.case)
             self.modules[name] = Module(name, source, package)
         return self.modules[name]
 

@@ -10,7 +10,6 @@ from typing import Any
 from ..backends.common import Settings
 from ..backends.direct import Memory
 from ..cases import Case
-from ..cases.fills import fills_of
 from ..judging.rounding import Reference
 from ..judging.trials import trials_of
 from ..libcudnn.engine import Engine
@@ -41,7 +40,7 @@ class ScriptRequest:
 
 def write_script(request: ScriptRequest) -> str:
     origins = (__name__, request.reference.__module__, request.backend_module)
-    project = Project({origin.partition(".")[0] for origin in origins}, type(request.case))
+    project = Project({origin.partition(".")[0] for origin in origins}, request.case)
     selection = Selection(project, Module("script", Source(closing_call(request))))
     names = unique_names(selection)
     top = [docstring(request.case, names), as_comment(request.comment), import_lines(names)]
@@ -73,7 +72,8 @@ def closing_call(request: ScriptRequest) -> str:
     case_literal, settings_literal = literal(case, types), literal(request.settings, types)
     engine = literal(request.engine, types)
     arguments = [f"({literal(memory, types)}, ENGINE)" for memory in request.memories]
-    per_fill = "".join(f"        {a},\n" for a in arguments or ["()"] * len(fills_of(case)))
+    plain = ["()"] * len(request.trials(case, reference, request.seed))
+    per_fill = "".join(f"        {a},\n" for a in arguments or plain)
     imports = sorted(f"from {kind.__module__} import {kind.__name__}" for kind in types)
     return f'''"""The case, and how it is run."""
 import sys

@@ -1,4 +1,4 @@
-"""Rewriting a module for one type of case, so that it needs less of the others."""
+"""Rewriting a module for one case, so that it needs less of what serves the others."""
 
 import ast
 import re
@@ -6,7 +6,9 @@ import textwrap
 from collections.abc import Iterator
 
 from ..cases import Case
+from ..cases.folding import is_folded
 from ..cases.ops import CASE_TYPES
+from ..judging.widened import is_widened
 from .source import Edit, Source, Span
 
 CASE_CLASSES = {
@@ -17,18 +19,18 @@ CASE_CLASSES = {
 }
 
 
-def simplified(text: str, kind: type[Case]) -> Source:
+def simplified(text: str, case: Case) -> Source:
     source = Source(re.sub(r"  # (type: ignore|noqa).*", "", text))
-    source = Source(source.edited(dispatched(source, kind)))
+    source = Source(source.edited(dispatched(source, case)))
     source = Source(source.edited(without_annotations(source)))
     # One at a time, because these edits can lie inside each other.
-    while edit := next(decided(source, kind), None):
+    while edit := next(decided(source, case), None):
         source = Source(source.edited([edit]))
     return source
 
 
-def dispatched(source: Source, kind: type[Case]) -> Iterator[Edit]:
-    """Put the implementation for `kind` in the place of each function that dispatches on cases."""
+def dispatched(source: Source, case: Case) -> Iterator[Edit]:
+    """Put the case's implementation in the place of each function that dispatches on cases."""
     functions = {f.name: f for f in source.tree.body if isinstance(f, ast.FunctionDef)}
     for name, generic in functions.items():
         registered = {
@@ -38,7 +40,7 @@ def dispatched(source: Source, kind: type[Case]) -> Iterator[Edit]:
             if ast.unparse(decorator) == f"{name}.register"
             and (annotation := function.args.args[0].annotation)
         }
-        for base in kind.__mro__:
+        for base in type(case).__mro__:
             if base.__name__ in registered:
                 function, decorator = registered[base.__name__]
                 heading = Span(
@@ -66,28 +68,28 @@ def without_annotations(source: Source) -> Iterator[Edit]:
                 yield annotation if node.value else source.block(node), ""
 
 
-def decided(source: Source, kind: type[Case]) -> Iterator[Edit]:
-    """Remove the tests of the case's type, and the branches that they rule out."""
+def decided(source: Source, case: Case) -> Iterator[Edit]:
+    """Remove the tests of the case's type and size, and the branches that they rule out."""
     for node in ast.walk(source.tree):
         match node:
-            case ast.IfExp(test, body, orelse) if (holds := outcome(test, kind)) is not None:
+            case ast.IfExp(test, body, orelse) if (holds := outcome(test, case)) is not None:
                 branch = source[source.span(body if holds else orelse)]
                 yield source.span(node), f"({branch})" if "\n" in branch else branch
-            case ast.BoolOp(ast.And(), [test, other]) if (holds := outcome(test, kind)) is not None:
+            case ast.BoolOp(ast.And(), [test, other]) if (holds := outcome(test, case)) is not None:
                 yield (
                     source.span(node),
                     ast.unparse(ast.BoolOp(ast.And(), [other])) if holds else "False",
                 )
-            case ast.Call() if (holds := outcome(node, kind)) is not None:
+            case ast.Call() if (holds := outcome(node, case)) is not None:
                 yield source.span(node), str(holds)
             case ast.FunctionDef(body=block) | ast.For(body=block) if len(block) > 1:
-                yield from decided_statements(source, block, kind)
+                yield from decided_statements(source, block, case)
 
 
-def decided_statements(source: Source, block: list[ast.stmt], kind: type[Case]) -> Iterator[Edit]:
+def decided_statements(source: Source, block: list[ast.stmt], case: Case) -> Iterator[Edit]:
     for node in block:
         if isinstance(node, ast.If) and not node.orelse:
-            holds = outcome(node.test, kind)
+            holds = outcome(node.test, case)
             if holds is False:
                 yield source.block(node), ""
             elif holds:
@@ -96,11 +98,17 @@ def decided_statements(source: Source, block: list[ast.stmt], kind: type[Case]) 
                 yield source.block(node, last), textwrap.indent(body, " " * node.col_offset)
 
 
-def outcome(test: ast.expr, kind: type[Case]) -> bool | None:
-    """The value of `isinstance(case, ...)` or its negation; None for any other test."""
+def outcome(test: ast.expr, case: Case) -> bool | None:
+    """The value of a test on the case alone, or of its negation; None for any other test."""
     match test:
-        case ast.UnaryOp(ast.Not(), operand) if (holds := outcome(operand, kind)) is not None:
+        case ast.UnaryOp(ast.Not(), operand) if (holds := outcome(operand, case)) is not None:
             return not holds
         case ast.Call(ast.Name("isinstance"), [ast.Name("case"), ast.Name(name)]):
-            return issubclass(kind, CASE_CLASSES[name]) if name in CASE_CLASSES else None
+            return isinstance(case, CASE_CLASSES[name]) if name in CASE_CLASSES else None
+        case ast.Call(ast.Name("is_folded"), [ast.Name("case")]):
+            return is_folded(case)
+        case ast.Call(ast.Name("is_repeated"), [ast.Name("case"), _]):
+            return None if is_folded(case) else False
+        case ast.Call(ast.Name("is_widened"), [ast.Name("case")]):
+            return is_widened(case)
     return None

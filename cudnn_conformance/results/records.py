@@ -49,6 +49,7 @@ class Record:
     passes: dict[str, dict[str, Any]] = field(default_factory=dict)
     share_of_bound: dict[str, float | None] = field(default_factory=dict)
     allowances: dict[str, list[str]] = field(default_factory=dict)
+    sampled: dict[str, str] | None = None
     failed_engines: list[dict[str, Any]] = field(default_factory=list)
     engines: dict[str, dict[str, Any]] | None = None
     selection: dict[str, dict[str, Any]] | None = None

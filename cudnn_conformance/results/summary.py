@@ -128,6 +128,8 @@ def remarks(records: Sequence[Record]) -> Iterator[str]:
     repeated = (record for record in records if record.attempts > 1 and not record.failed)
     if compared := [record.repeatable for record in repeated if record.repeatable is not None]:
         yield f"Repeatable bit for bit: {sum(compared):,} of {tests(len(compared))} repeated."
+    if sampled := sum(record.sampled is not None for record in records):
+        yield f"Sampled, as too large for the whole reference: {tests(sampled)}."
     if too_big := sum(record.out_of_memory for record in records):
         yield f"{tests(too_big)} ran out of memory, which is no defect of cuDNN's."
 

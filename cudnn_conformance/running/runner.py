@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from ..checks import Check, Context
+from ..checks.base import least_bytes
 from ..judging.judge import Judgement
 from ..results.known import KnownIssues
 from ..results.records import Record, Verdict
@@ -17,6 +18,7 @@ from .tally import Tally
 
 SAME_WORKER_RETRIES = 2
 LEAST_ATTEMPTS_OF_A_FAILURE = 3
+LARGE_SHARE = 32  # a case is large if it takes more than one in so many of the card's bytes
 
 
 @dataclass
@@ -43,8 +45,19 @@ class Runner:
         return Tally(check, backend, self.pool.deterministic)
 
     def run(self, check: Check, backend: str) -> Record:
+        self.worker_for(check, backend).ready()
+        gpu = self.context.gpu
+        if not (
+            gpu and gpu.memory_bytes / LARGE_SHARE < least_bytes(check.case) <= gpu.memory_bytes
+        ):
+            return self.run_to_a_record(check, backend)
+        with self.card.with_room():
+            record = self.run_to_a_record(check, backend)
+            self.worker_for(check, backend).close()  # a framework never gives memory back
+        return record
+
+    def run_to_a_record(self, check: Check, backend: str) -> Record:
         worker = self.worker_for(check, backend)
-        worker.ready()
         earlier, began = list(worker.history), time.monotonic()
         tally, search = self.tally_for(check, backend), None
         try:

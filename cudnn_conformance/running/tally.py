@@ -90,6 +90,7 @@ class Tally:
             passes={name: pass_keys(judgement, name) for name in judgement.calls},
             share_of_bound={name: figure(share) for name, share in self.share_of_bound.items()},
             allowances=judgement.allowances,
+            sampled=self.check.sampled if judgement.share_of_bound else None,
             failed_engines=distinct_engines(self.history),
             engines=judgement.coverage,
             selection=judgement.selection,

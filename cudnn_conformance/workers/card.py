@@ -14,7 +14,9 @@ class Card:
     def __init__(self, folder: Path, pool: WorkerPool) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.pool = pool
-        self.gate, self.use = ((folder / name).open("a+") for name in ("gate", "use"))
+        self.gate, self.use, self.room = (
+            (folder / name).open("a+") for name in ("gate", "use", "room")
+        )
 
     def share(self) -> None:
         """Call before each test."""
@@ -38,11 +40,21 @@ class Card:
             fcntl.flock(self.use, fcntl.LOCK_SH)
             fcntl.flock(self.gate, fcntl.LOCK_UN)
 
+    @contextmanager
+    def with_room(self) -> Iterator[None]:
+        """For one large case at a time, beside the small ones of other processes."""
+        fcntl.flock(self.room, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(self.room, fcntl.LOCK_UN)
+
     def leave(self) -> None:
         self.pool.close()
+        fcntl.flock(self.room, fcntl.LOCK_UN)  # whoever waits for it is using the card
         fcntl.flock(self.use, fcntl.LOCK_UN)
 
     def close(self) -> None:
         self.pool.close()
-        self.gate.close()
-        self.use.close()
+        for lock in (self.gate, self.use, self.room):
+            lock.close()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..backends import BACKENDS
 from ..backends.common import Settings
-from ..cases import Case, Conv
+from ..cases import Case
 from ..machine import Gpu
 from .messages import Framework
 from .worker import StartError, Worker
@@ -29,7 +29,7 @@ class WorkerPool:
         )
 
     def key(self, backend: str, case: Case | None, module: str | None = None) -> Key:
-        for_tf32 = isinstance(case, Conv) and case.precision.allows_tf32 and self.gpu is not None
+        for_tf32 = bool(case and case.convolves and case.precision.allows_tf32 and self.gpu)
         return backend, module, for_tf32 and BACKENDS[backend].plans_ignore_tf32
 
     def worker(self, backend: str, case: Case | None = None, module: str | None = None) -> Worker:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..backends.common import Passes, Repeatable
 from ..cases import Case, Tensors
+from ..cases.folding import as_drawn
 from ..libcudnn.log import Call
 from .messages import Timing
 from .stopwatch import Stopwatch
@@ -22,12 +23,13 @@ PATTERN = 65521  # a prime, so that no row repeats another
 
 def cheap_inputs(case: Case) -> Tensors:
     """A pattern of random values, repeated: real layers are too large to draw whole."""
+    drawn = as_drawn(case)
     pattern = np.random.default_rng(0).uniform(-0.125, 0.125, PATTERN)
     return {
         name: np.resize(
             case.storage(name).rounded(abs(pattern) if "var" in name else pattern), shape
         )
-        for name, shape in (case.input_shapes | case.upstream_shapes).items()
+        for name, shape in (drawn.input_shapes | drawn.upstream_shapes).items()
     }
 
 

@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from cudnn_conformance.backends.common import CpuOnlyBuild, Unsupported
+from cudnn_conformance.cases import folding
 from cudnn_conformance.libcudnn import discovery
 from cudnn_conformance.workers import stopwatch
 
@@ -27,6 +28,8 @@ PATH = FAULTS.get("path", "/pretend/libcudnn.so.9")
 STATE = Path(os.environ.get("STANDIN_STATE", "."))
 LOG = (Path(__file__).parents[1] / "logs/dgrad_bf16.log").read_text()
 LOGGED_CALL = LOG[LOG.rindex("CuDNN (") :]
+if FAULTS.get("all is huge"):
+    folding.MOST_EFFORT = folding.FOLDED_EFFORT = 0
 
 
 class Library:
@@ -176,4 +179,4 @@ def commit(fault, results):
             del results["dx"]
 
 
-conv = convtranspose = pool = bnorm = rnn = run
+conv = convtranspose = pool = bnorm = rnn = network = run

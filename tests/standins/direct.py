@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from cudnn_conformance.backends import BACKENDS
+from tests.standins import backend  # noqa: F401 (it sets what counts as huge)
 from tests.standins.plugin import Installed
 
 SITE = Path(__file__).with_name("site")

@@ -1,6 +1,5 @@
 """Convolutions and transposed ones, through cuDNN's graph API or its legacy calls."""
 
-from dataclasses import replace
 from functools import partial
 
 from ...cases.base import Tensors
@@ -11,8 +10,9 @@ from ...libcudnn.heuristics import USUAL_MODES
 from ..common import Fetch, Passes, Repeatable
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, overwriting, settings
-from .memory import Arena, Tensor, form_of
+from .memory import Arena
 from .plans import Offer, offer_for, roles
+from .tensors import Tensor
 
 # Per pass of a case: its result, and the input that has the same shape.
 RESULTS = {"fwd": ("y", "dy"), "dgrad": ("dx", "x"), "wgrad": ("dw", "w")}
@@ -35,10 +35,10 @@ class Operands:
         if case.bias:
             # cuDNN's bias gradient has no bf16.
             summed_as = FLOAT32 if case.dtype == "bf16" else case.precision.storage
-            self.for_bias = {}
-            for name in ("dy", "b"):
-                form = replace(form_of(case, name, inputs[name].shape, memory), dtype=summed_as)
-                self.for_bias[name] = Arena(memory).tensor(name, inputs[name], form)
+            self.for_bias = {
+                name: Arena(memory).input(case, name, inputs[name], summed_as)
+                for name in ("dy", "b")
+            }
 
     def passes(self, engine: Engine | None) -> Passes:
         for name in self.case.passes_of(engine.operation if engine else None):

@@ -13,8 +13,9 @@ from ...libcudnn import constants, graph, heuristics
 from ...libcudnn.binding import Descriptor, TensorLayout, ints
 from .buffers import Buffer
 from .library import call, cudnn, overwriting
-from .memory import Arena, Form
+from .memory import Arena
 from .recurrent import network_for, sequences
+from .tensors import Form
 
 RNN = Rnn(mode="tanh", n=2, t=3, c=4, h=4, dtype="fp32")
 

@@ -1,105 +1,18 @@
-"""Tensors on the GPU, and the inspection of all that a call was given."""
+"""The buffers of a run, and the inspection of all that a call was given."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
-from ...cases.base import Shape, SpatialCase, Tensors
+from ...cases.base import Padding, SpatialCase, Tensors
+from ...cases.folding import is_repeated
 from ...cases.precision import Float
-from ...libcudnn.binding import DATA_TYPES, USUAL_ALIGNMENT, Descriptor, TensorLayout
-from ..common import Fetch
+from ..common import Fetch, has_padding
 from ..direct import USUAL_MEMORY, Memory, Trespass
 from .buffers import Buffer
-from .library import cudnn, two_or_more
-
-ROW_GAP = 8  # elements, so that a row which was aligned for tensor cores still is
-
-
-@dataclass(frozen=True)
-class Form:
-    """How a tensor lies in memory. Its shape has channels first."""
-
-    shape: Shape
-    dtype: Float
-    channels_last: bool = False
-    padded: bool = False
-    alignment: int | None = None
-
-    @cached_property
-    def strides(self) -> Shape:
-        axes = list(range(len(self.shape)))
-        inner, *outer = reversed([0, *axes[2:], 1] if self.channels_last else axes)
-        strides, extent = {inner: 1}, self.shape[inner] + ROW_GAP * self.padded
-        for axis in outer:
-            strides[axis] = extent
-            extent *= self.shape[axis] + self.padded
-        return tuple(strides[axis] for axis in axes)
-
-    @cached_property
-    def size(self) -> int:
-        last = sum((n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True))
-        return (last + 1) * self.dtype.itemsize
-
-    @property
-    def offset(self) -> int:
-        """From an address that suits every engine."""
-        return max(self.alignment, self.dtype.itemsize) if self.alignment else 0
-
-    @property
-    def layout(self) -> TensorLayout:
-        kind = DATA_TYPES[self.dtype.name]
-        return TensorLayout(kind, self.shape, self.strides, self.offset or USUAL_ALIGNMENT)
-
-
-def form_of(case: SpatialCase, name: str, shape: Shape, memory: Memory) -> Form:
-    """A vector becomes one value per channel, and a row an image."""
-    space = shape[2:] or (1,) * case.rank
-    image = (*(shape[:2] if shape[2:] else (1, *shape)), *two_or_more(space, 1))
-    padded = memory.padded and name in ("x", "dy")
-    return Form(image, case.storage(name), case.channels_last, padded, memory.alignment)
-
-
-class Tensor(Buffer):
-    def __init__(self, name: str, shape: Shape, form: Form, memory: Memory, inside: int) -> None:
-        super().__init__(name, form.size, memory.poison, inside, form.offset)
-        self.shape, self.form = shape, form
-        self.seen: list[str] | None = None  # the offences that the last download showed
-
-    def elements(self, image: np.ndarray) -> np.ndarray:
-        width = self.form.dtype.itemsize
-        strides = [stride * width for stride in self.form.strides]
-        return np.ndarray(self.form.shape, f"u{width}", image, self.begin, strides)
-
-    def upload(self, array: np.ndarray) -> None:
-        image = self.poisoned()
-        self.elements(image)[...] = self.form.dtype.to_bits(array).reshape(self.form.shape)
-        self.keep(image)
-
-    def download(self) -> np.ndarray:
-        """From here on it counts as an input."""
-        found, self.image = self.read(0, self.total), self.poisoned()
-        bits, poison = self.elements(found), self.elements(self.image).flat[0]
-        self.elements(self.image)[...] = bits
-        self.seen = list(self.changes(found, self.image, "wrote between the rows of"))
-        if poison and (unwritten := np.count_nonzero(bits == poison)):
-            self.seen.append(
-                f"left poison in {unwritten:,} elements of {self.name}, which it must write"
-            )
-        return self.form.dtype.from_bits(bits).reshape(self.shape)
-
-    def offences(self) -> Iterator[str]:
-        seen, self.seen = self.seen, None
-        yield from super().offences() if seen is None else seen
-
-    @cached_property
-    def descriptor(self) -> Descriptor:
-        return self.form.layout.descriptor(cudnn())
-
-    @property
-    def described(self) -> tuple[Descriptor, "Tensor"]:
-        return self.descriptor, self
+from .huge import HugeTensor
+from .tensors import Form, Tensor, form_of
 
 
 class Arena:
@@ -115,8 +28,24 @@ class Arena:
         return tensor
 
     def upload(self, case: SpatialCase, inputs: Tensors, *names: str) -> list[Tensor]:
-        forms = (form_of(case, name, inputs[name].shape, self.memory) for name in names)
-        return [self.tensor(n, inputs[n], form) for n, form in zip(names, forms, strict=True)]
+        return [self.input(case, name, inputs[name]) for name in names]
+
+    def input(
+        self,
+        case: SpatialCase,
+        name: str,
+        array: np.ndarray,
+        dtype: Float | None = None,
+        pad: Padding = (),
+        padding: float = 0,
+    ) -> Tensor:
+        sides = [(0, 0)] * (array.ndim - len(pad)) + [*pad]
+        if is_repeated(case, name):
+            self.buffers.append(huge := HugeTensor(case, name, sides, dtype, self.memory))
+            huge.upload(array, padding)
+            return huge
+        array = np.pad(array, sides, constant_values=padding) if has_padding(pad) else array
+        return self.tensor(name, array, form_of(case, name, array.shape, self.memory, dtype))
 
     def integers(self, name: str, values: Iterable[int]) -> Buffer:
         raw = np.array(values, np.int32).view(np.uint8)
@@ -127,7 +56,7 @@ class Arena:
         return buffer
 
     def output(self, name: str, like: Tensor) -> Tensor:
-        tensor = Tensor(name, like.shape, like.form, self.memory, self.memory.poison.outputs)
+        tensor = like.blank(name, self.memory)
         self.buffers.append(tensor)
         return tensor
 

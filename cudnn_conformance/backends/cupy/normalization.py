@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from ...cases.base import Tensors
+from ...cases.folding import is_folded
 from ...cases.ops import BNorm
 from ...libcudnn.constants import BatchNormMode, BatchNormOps, logged_name
 from ...libcudnn.engine import Engine
-from ..common import Passes, Repeatable
+from ..common import Passes, Repeatable, Unsupported
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, cudnn, overwriting
-from .memory import Arena, Tensor
+from .memory import Arena
+from .tensors import Tensor
 
 PERSISTENT = BatchNormMode.SPATIAL_PERSISTENT
 PERSISTENT_ALONE = (PERSISTENT, BatchNormOps.BN)
@@ -46,6 +48,8 @@ class Normalization:
             "new_var": inputs["running_var"],
         }
         if mode is BatchNormMode.PER_ACTIVATION:
+            if is_folded(case):
+                raise Unsupported("a huge case is not rearranged for the per-activation mode")
             # That mode averages over the batch alone, so each position becomes a sample.
             case = replace(case, layout="nchw")
             for name in ("x", "dy"):

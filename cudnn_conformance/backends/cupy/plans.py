@@ -17,7 +17,8 @@ from ...libcudnn.status import CudnnError, Status, unless_not_supported
 from ..common import CACHED_CASES, Unsupported
 from ..direct import Memory
 from .library import cudnn, math_type, settings, two_or_more
-from .memory import Arena, form_of
+from .memory import Arena
+from .tensors import form_of
 
 Plan = graph.Plan | LegacyPlan
 TIMINGS, LAUNCHES_PER_TIMING = 3, 4

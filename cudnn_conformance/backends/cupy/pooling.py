@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...cases.base import Tensors
+from ...cases.folding import is_folded
 from ...cases.ops import Pool
 from ...libcudnn.binding import Descriptor, ints
 from ...libcudnn.constants import NanPropagation, PoolingMode, logged_name
@@ -40,9 +41,9 @@ def pool(
     if case.mode == "avg" and has_padding(rest):
         raise Unsupported("cuDNN pads both sides alike, and would count a padded copy's padding")
     neutral = -np.inf if case.mode == "max" else 0
-    x_padded = np.pad(inputs["x"], [(0, 0), (0, 0), *rest], constant_values=neutral)
     arena = Arena(memory)
-    x, dy = arena.upload(case, inputs | {"x": x_padded}, "x", "dy")
+    x = arena.input(case, "x", inputs["x"], pad=rest, padding=neutral)
+    dy = arena.input(case, "dy", inputs["dy"])
     y, dx = arena.output("y", like=dy), arena.output("dx", like=x)
 
     engine = engine or pool_engines(case)[0]
@@ -58,7 +59,10 @@ def pool(
         yield arena.fetch(y)
         sources = (*y.described, *dy.described, *x.described)
         call("cudnnPoolingBackward", pooling, one, *sources, zero, *dx.described)
-        inside = [slice(before, -after or None) for before, after in rest]
+        # A survey has left the padding out already.
+        inside = (
+            [] if is_folded(case) else [slice(before, -after or None) for before, after in rest]
+        )
         yield arena.fetch(dx, then=lambda padded: {"dx": padded["dx"][..., *inside]})
 
     return Repeatable(passes, arena.scratch_bytes)

@@ -14,7 +14,8 @@ from ...libcudnn.engine import Engine
 from ..common import CACHED_CASES, Passes, Repeatable
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, cudnn, math_type
-from .memory import Arena, Form, Tensor
+from .memory import Arena
+from .tensors import Form, Tensor
 
 CELLS = {
     "lstm": c.RnnCell.LSTM,

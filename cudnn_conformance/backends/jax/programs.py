@@ -9,11 +9,12 @@ from importlib.metadata import entry_points
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ...cases.base import Case, SpatialCase, Tensors
-from ...cases.ops import Conv
+from ...cases.base import Case, Tensors
+from ...cases.folding import is_repeated
 from ..common import (
     CACHED_CASES,
     CpuOnlyBuild,
@@ -23,6 +24,7 @@ from ..common import (
     from_layout,
     to_layout,
 )
+from ..huge import Arrays
 
 Named = dict[str, Array]
 Forward = Callable[..., Named]
@@ -48,7 +50,12 @@ QUICK_COMPILATION: dict[str, dict[str, Any]] = {
     },
 }
 LARGE_TENSOR = 2**16  # from here on, unoptimised loops cost a CPU more than optimising them
-
+ARRAYS = Arrays(
+    jnp,
+    scatter=lambda zeros, offsets, values: zeros.at[offsets].set(values),
+    gather=jnp.take,
+    compiled=partial(jax.jit, static_argnums=(0, 1)),  # fused, it needs no copy of the whole
+)
 
 compiler_options: dict[str, Any] = {}
 convolution_options: dict[str, Any] = {}
@@ -82,15 +89,17 @@ def precision_of(case: Case) -> lax.Precision:
 
 def differentiate(case: Case, inputs: Tensors, forward: Forward, *, uses_cudnn: bool) -> Repeatable:
     """`forward` takes the case and its inputs, with their axes in the order of the layout."""
-    channels_last = isinstance(case, SpatialCase) and case.channels_last
     typed = {name: array.astype(case.storage(name).name) for name, array in inputs.items()}
-    tensors = jax.device_put({name: to_layout(a, channels_last) for name, a in typed.items()})
+    tensors = jax.device_put({name: to_layout(a, case.channels_last) for name, a in typed.items()})
+    for name in inputs:
+        if is_repeated(case, name):
+            tensors[name] = ARRAYS.grown(case, name, inputs[name], tensors[name])
     shapes = tuple((name, jax.ShapeDtypeStruct(t.shape, t.dtype)) for name, t in tensors.items())
     compiled = programs(case, forward, shapes, apart=uses_cudnn and on_gpu())
 
     def launch(wait: Callable[[Any], Any] = lambda results: results) -> Passes:
         launched = (results for program in compiled for results in wait(program(tensors)))
-        return (partial(download, results, channels_last) for results in launched)
+        return (partial(download, case, results) for results in launched)
 
     def scratch_bytes() -> int:
         uses = (program.memory_analysis() for program in compiled)
@@ -100,9 +109,19 @@ def differentiate(case: Case, inputs: Tensors, forward: Forward, *, uses_cudnn: 
     return Repeatable(launch, scratch_bytes, again=partial(launch, jax.block_until_ready))
 
 
-def download(tensors: Named, channels_last: bool) -> Tensors:
-    arrays = {name: from_layout(np.asarray(t), channels_last) for name, t in tensors.items()}
-    return {n: a.astype(np.float32) if a.dtype.name == "bfloat16" else a for n, a in arrays.items()}
+def download(case: Case, tensors: Named) -> Tensors:
+    return {name: result(case, name, tensor) for name, tensor in tensors.items()}
+
+
+def result(case: Case, name: str, tensor: Array) -> np.ndarray:
+    if is_repeated(case, name):
+        return ARRAYS.survey(case, name, tensor, on_host)
+    return from_layout(on_host(tensor), case.channels_last)
+
+
+def on_host(tensor: Array) -> np.ndarray:
+    array = np.asarray(tensor)
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
 @lru_cache(maxsize=CACHED_CASES)
@@ -112,7 +131,7 @@ def programs(
     """One program compiles sooner, but only a program per pass can be told apart in cuDNN's log."""
     groups = [(name,) for name in case.passes] if apart else [case.passes]
     lowered = [jax.jit(partial(compute, case, forward, g)).lower(dict(shapes)) for g in groups]
-    options = compiler_options | (convolution_options if isinstance(case, Conv) else {})
+    options = compiler_options | (convolution_options if case.convolves else {})
     if not on_gpu() and max(shape.size for _, shape in shapes) > LARGE_TENSOR:
         options.pop("xla_backend_optimization_level", None)
     with ThreadPoolExecutor() as threads:

@@ -17,11 +17,14 @@ State = tuple[Array, Array]
 
 
 def rnn(case: Rnn, inputs: Tensors) -> Passes:
-    offered = case.mode == "lstm" and case.dtype in ("fp32", "tf32") and not case.proj
-    if not (offered and on_gpu()):
+    if not is_offered(case):
         return differentiate(case, inputs, scanned, uses_cudnn=False)
     passes = differentiate(case, steps_and_batch_swapped(inputs), cudnn_lstm, uses_cudnn=True)
     return rearranged(passes, steps_and_batch_swapped)
+
+
+def is_offered(case: Rnn) -> bool:
+    return case.mode == "lstm" and case.dtype in ("fp32", "tf32") and not case.proj and on_gpu()
 
 
 def steps_and_batch_swapped(tensors: Tensors) -> Tensors:

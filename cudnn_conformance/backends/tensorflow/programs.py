@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from itertools import count
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from ...cases.base import Case, Shape, Tensors
@@ -24,8 +25,13 @@ compilations = count(1)
 
 
 def run(
-    case: Case, program: Program, inputs: Tensors, needs_xla_on_cpu: bool = False
+    case: Case,
+    program: Program,
+    inputs: Tensors,
+    needs_xla_on_cpu: bool = False,
+    fetch: Callable[[str, tf.Tensor], np.ndarray] | None = None,
 ) -> Repeatable:
+    """An input may be a tensor already."""
     compute: Callable[[], Iterator[Named]]
     if runtime.on_gpu():
         if case.dtype == "bf16" and not runtime.gpu_has_bf16():
@@ -35,7 +41,9 @@ def run(
         compute = partial(run_on_cpu, case, program, inputs, needs_xla_on_cpu)
 
     def launch() -> Passes:
-        return (partial(download, case, results) for results in compute())
+        return (
+            partial(download, fetch or partial(on_host, case), results) for results in compute()
+        )
 
     return Repeatable(launch, partial(peak_bytes, launch))
 
@@ -51,17 +59,25 @@ def peak_bytes(launch: Callable[[], Passes]) -> int | None:
 
 def upload(case: Case, inputs: Tensors) -> Named:
     with tf.device(GPU):
-        return {n: tf.constant(array.astype(case.storage(n).name)) for n, array in inputs.items()}
+        return {n: tf.convert_to_tensor(typed(a, case.storage(n).name)) for n, a in inputs.items()}
 
 
-def download(case: Case, tensors: Named) -> Tensors:
-    return {name: case.storage(name).rounded(tensor.numpy()) for name, tensor in tensors.items()}
+def typed(array: Any, dtype: str) -> Any:
+    return array.astype(dtype) if isinstance(array, np.ndarray) else array
+
+
+def download(fetch: Callable[[str, tf.Tensor], np.ndarray], tensors: Named) -> Tensors:
+    return {name: fetch(name, tensor) for name, tensor in tensors.items()}
+
+
+def on_host(case: Case, name: str, tensor: tf.Tensor) -> np.ndarray:
+    return case.storage(name).rounded(tensor.numpy())
 
 
 def run_on_cpu(case: Case, program: Program, inputs: Tensors, needs_xla: bool) -> Iterator[Named]:
     # The CPU kernels accumulate in half types, or lack them: compute in fp32 and round once.
-    wide = {name: array.astype(case.precision.accumulator.name) for name, array in inputs.items()}
-    shapes = tuple((name, array.shape) for name, array in wide.items())
+    wide = {name: typed(array, case.precision.accumulator.name) for name, array in inputs.items()}
+    shapes = tuple((name, tuple(array.shape)) for name, array in wide.items())
     yield from compiled(case, program, shapes, needs_xla)(wide)
 
 

@@ -1,14 +1,17 @@
 """Fitting a spatial case to TensorFlow's ops: their ranks, layouts and kinds of padding."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 import tensorflow as tf
 
 from ...cases.base import PER_AXIS_DEFAULTS, Padding, Shape, SpatialCase, Tensors
-from ..common import Passes, from_layout, has_padding, rearranged, to_layout
-from .programs import Program, run
+from ...cases.folding import is_repeated
+from ..common import Passes, from_layout, has_padding, to_layout
+from .huge import grown, survey
+from .programs import Program, on_host, run
 
 Spatial = TypeVar("Spatial", bound=SpatialCase)
 
@@ -21,8 +24,7 @@ def run_spatial(
 ) -> Passes:
     """`program` gets a case of rank 2 or 3, and tensors with their axes in TensorFlow's order."""
     arranged = {name: arrange(case, name, array) for name, array in inputs.items()}
-    passes = run(at_least_2d(case), program, arranged, needs_xla_on_cpu)
-    return rearranged(passes, lambda results: {n: restore(case, n, a) for n, a in results.items()})
+    return run(at_least_2d(case), program, arranged, needs_xla_on_cpu, partial(restore, case))
 
 
 def at_least_2d(case: Spatial) -> Spatial:
@@ -34,6 +36,8 @@ def at_least_2d(case: Spatial) -> Spatial:
 
 
 def arrange(case: SpatialCase, name: str, array: np.ndarray) -> np.ndarray:
+    if is_repeated(case, name):
+        return grown(case, name, array)
     if array.ndim == 3:
         array = array[:, :, None]
     if name in FILTERS:
@@ -41,7 +45,10 @@ def arrange(case: SpatialCase, name: str, array: np.ndarray) -> np.ndarray:
     return to_layout(array, case.channels_last)
 
 
-def restore(case: SpatialCase, name: str, array: np.ndarray) -> np.ndarray:
+def restore(case: SpatialCase, name: str, tensor: tf.Tensor) -> np.ndarray:
+    if is_repeated(case, name):
+        return survey(case, name, tensor)
+    array = on_host(case, name, tensor)
     if name in FILTERS:
         array = np.moveaxis(array, (-1, -2), (0, 1))
     else:

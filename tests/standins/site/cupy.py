@@ -65,3 +65,12 @@ cuda = SimpleNamespace(
     get_elapsed_time=lambda began, ended: ended.time - began.time,
     memory=sys.modules[__name__],
 )
+asnumpy = np.array
+
+
+def ndarray(shape, dtype, pointer, strides):
+    return np.ndarray(shape, dtype, pointer.owner, pointer.ptr - pointer.owner.ctypes.data, strides)
+
+
+def __getattr__(name):
+    return getattr(np, name)

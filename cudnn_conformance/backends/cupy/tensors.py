@@ -1,0 +1,111 @@
+"""Tensors on the GPU, each with a copy on the host to hold it against."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...cases.base import Shape, SpatialCase
+from ...cases.precision import Float
+from ...libcudnn.binding import DATA_TYPES, USUAL_ALIGNMENT, Descriptor, TensorLayout
+from ..common import Unsupported
+from ..direct import Memory
+from .buffers import Buffer
+from .library import cudnn, two_or_more
+
+ROW_GAP = 8  # elements, so that a row which was aligned for tensor cores still is
+
+
+@dataclass(frozen=True)
+class Form:
+    """How a tensor lies in memory. Its shape has channels first."""
+
+    shape: Shape
+    dtype: Float
+    channels_last: bool = False
+    padded: bool = False
+    alignment: int | None = None
+
+    @cached_property
+    def strides(self) -> Shape:
+        axes = list(range(len(self.shape)))
+        inner, *outer = reversed([0, *axes[2:], 1] if self.channels_last else axes)
+        strides, extent = {inner: 1}, self.shape[inner] + ROW_GAP * self.padded
+        for axis in outer:
+            strides[axis] = extent
+            extent *= self.shape[axis] + self.padded
+        return tuple(strides[axis] for axis in axes)
+
+    @cached_property
+    def size(self) -> int:
+        last = sum((n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True))
+        return (last + 1) * self.dtype.itemsize
+
+    @property
+    def offset(self) -> int:
+        """From an address that suits every engine."""
+        return max(self.alignment, self.dtype.itemsize) if self.alignment else 0
+
+    @property
+    def layout(self) -> TensorLayout:
+        kind = DATA_TYPES[self.dtype.name]
+        return TensorLayout(kind, self.shape, self.strides, self.offset or USUAL_ALIGNMENT)
+
+
+def form_of(
+    case: SpatialCase, name: str, shape: Shape, memory: Memory, dtype: Float | None = None
+) -> Form:
+    """A vector becomes one value per channel, and a row an image."""
+    space = shape[2:] or (1,) * case.rank
+    image = (*(shape[:2] if shape[2:] else (1, *shape)), *two_or_more(space, 1))
+    padded = memory.padded and name in ("x", "dy")
+    return Form(image, dtype or case.storage(name), case.channels_last, padded, memory.alignment)
+
+
+class Tensor(Buffer):
+    def __init__(self, name: str, shape: Shape, form: Form, memory: Memory, inside: int) -> None:
+        super().__init__(name, form.size, memory.poison, inside, form.offset)
+        self.shape, self.form = shape, form
+        self.seen: list[str] | None = None  # the offences that the last download showed
+
+    def blank(self, name: str, memory: Memory) -> "Tensor":
+        return Tensor(name, self.shape, self.form, memory, memory.poison.outputs)
+
+    def elements(self, image: np.ndarray) -> np.ndarray:
+        width = self.form.dtype.itemsize
+        strides = [stride * width for stride in self.form.strides]
+        return np.ndarray(self.form.shape, f"u{width}", image, self.begin, strides)
+
+    def upload(self, array: np.ndarray) -> None:
+        image = self.poisoned()
+        self.elements(image)[...] = self.form.dtype.to_bits(array).reshape(self.form.shape)
+        self.keep(image)
+
+    def download(self) -> np.ndarray:
+        """From here on it counts as an input."""
+        found, self.image = self.read(0, self.total), self.poisoned()
+        bits, poison = self.elements(found), self.elements(self.image).flat[0]
+        self.elements(self.image)[...] = bits
+        self.seen = list(self.changes(found, self.image, "wrote between the rows of"))
+        if poison and (unwritten := np.count_nonzero(bits == poison)):
+            self.seen.append(
+                f"left poison in {unwritten:,} elements of {self.name}, which it must write"
+            )
+        return self.form.dtype.from_bits(bits).reshape(self.shape)
+
+    def offences(self) -> Iterator[str]:
+        seen, self.seen = self.seen, None
+        yield from super().offences() if seen is None else seen
+
+    @cached_property
+    def descriptor(self) -> Descriptor:
+        if max(*self.form.shape, *self.form.strides) >= 2**31:
+            raise Unsupported(
+                f"this call takes sizes and strides in 32 bits, too few for {self.name}"
+            )
+        return self.form.layout.descriptor(cudnn())
+
+    @property
+    def described(self) -> tuple[Descriptor, "Tensor"]:
+        return self.descriptor, self

@@ -1,0 +1,36 @@
+"""Huge tensors in TensorFlow, which stay on the device from their fill to their survey."""
+
+from functools import partial
+
+import numpy as np
+import tensorflow as tf
+
+from ...cases.base import SpatialCase
+from ..common import to_layout
+from ..huge import Arrays
+from . import runtime
+from .programs import on_host
+
+ARRAYS = Arrays(
+    tf.experimental.numpy,
+    scatter=lambda zeros, offsets, values: tf.tensor_scatter_nd_add(
+        zeros, offsets[:, None], values
+    ),
+    gather=tf.gather,
+)
+
+
+def grown(case: SpatialCase, name: str, array: np.ndarray) -> tf.Tensor:
+    held_as = case.storage(name) if runtime.on_gpu() else case.precision.accumulator
+    small = tf.constant(to_layout(array, case.channels_last).astype(held_as.name))
+    whole = ARRAYS.grown(case, name, array, small)
+    return tf.expand_dims(whole, unit_axis(case)) if case.rank == 1 else whole
+
+
+def survey(case: SpatialCase, name: str, tensor: tf.Tensor) -> np.ndarray:
+    whole = tf.squeeze(tensor, unit_axis(case)) if case.rank == 1 else tensor
+    return ARRAYS.survey(case, name, whole, partial(on_host, case, name))
+
+
+def unit_axis(case: SpatialCase) -> int:
+    return 1 if case.channels_last else 2

@@ -1,0 +1,103 @@
+"""Starting PyTorch, moving tensors, and turning a forward function into passes."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...cases.base import Case, Tensors
+from ...cases.folding import is_repeated
+from ..common import CpuOnlyBuild, Passes, Repeatable, Settings, Strided, Unsupported, to_layout
+from ..huge import Arrays
+
+Named = dict[str, Tensor]
+
+
+def start(settings: Settings) -> str:
+    if settings.device == "gpu":
+        if torch.version.cuda is None:
+            raise CpuOnlyBuild
+        torch.cuda.init()
+        torch.backends.cudnn.version()  # raises if the library is older than the build's
+    torch.backends.cudnn.benchmark = settings.find
+    if settings.deterministic:
+        torch.backends.cudnn.deterministic = True
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    return str(torch.__version__)
+
+
+def differentiate(case: Case, tensors: Named, forward: Callable[..., Named]) -> Passes:
+    launch = partial(launched, case, tensors, forward)
+    return Repeatable(launch, partial(peak_bytes, launch))
+
+
+def peak_bytes(launch: Callable[[], Passes]) -> int | None:
+    if not torch.cuda.is_available():
+        return None
+    torch.cuda.reset_peak_memory_stats()
+    # As requested: the blocks that the allocator hands out depend on what ran before.
+    held = torch.cuda.memory_stats()["requested_bytes.all.current"]
+    list(launch())
+    return torch.cuda.memory_stats()["requested_bytes.all.peak"] - held
+
+
+def launched(case: Case, tensors: Named, forward: Callable[..., Named]) -> Passes:
+    for names in case.gradient_passes.values():
+        for name in names:
+            tensors[name].requires_grad_()
+    set_precision(case)
+    outputs = forward(case, **{name: tensors[name] for name in case.input_shapes})
+    yield partial(download, case, outputs)
+
+    ends = [outputs[name.removeprefix("d")] for name in case.upstream_shapes]
+    upstream = [tensors[name] for name in case.upstream_shapes]
+    for names in case.gradient_passes.values():
+        sources = [tensors[name] for name in names]
+        set_precision(case)
+        gradients = torch.autograd.grad(ends, sources, upstream, retain_graph=True)
+        yield partial(
+            download, case, {f"d{name}": g for name, g in zip(names, gradients, strict=True)}
+        )
+
+
+def set_precision(case: Case) -> None:
+    precision = "tf32" if case.precision.allows_tf32 else "ieee"
+    cudnn = torch.backends.cudnn
+    cudnn.conv.fp32_precision = cudnn.rnn.fp32_precision = precision  # type: ignore[attr-defined]
+
+
+def upload(case: Case, inputs: Tensors) -> Named:
+    on_gpu = torch.cuda.is_available()
+    if on_gpu and case.dtype == "bf16" and not torch.cuda.is_bf16_supported():
+        raise Unsupported("this GPU has no bf16")
+    tensors = {}
+    for name, array in inputs.items():
+        # The CPU kernels accumulate in half types, or lack them: compute in fp32 and round once.
+        held_as = case.storage(name) if on_gpu else case.precision.accumulator
+        tensor = torch.tensor(to_layout(array, case.channels_last))
+        tensor = tensor.to("cuda" if on_gpu else "cpu", getattr(torch, held_as.name))
+        if isinstance(array, Strided):
+            tensor = torch.stack([tensor, torch.full_like(tensor, math.nan)], dim=-1)[..., 0]
+        if is_repeated(case, name):
+            tensor = Arrays(torch).grown(case, name, array, tensor)
+        tensors[name] = tensor.movedim(-1, 1) if case.channels_last and array.ndim > 2 else tensor
+    return tensors
+
+
+def download(case: Case, tensors: Named) -> Tensors:
+    return {name: result(case, name, tensor.detach()) for name, tensor in tensors.items()}
+
+
+def result(case: Case, name: str, tensor: Tensor) -> np.ndarray:
+    if is_repeated(case, name):
+        in_memory = tensor.movedim(1, -1) if case.channels_last else tensor
+        return Arrays(torch).survey(case, name, in_memory, partial(on_host, case, name))
+    return on_host(case, name, tensor)
+
+
+def on_host(case: Case, name: str, tensor: Tensor) -> np.ndarray:
+    array = (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+    return array if tensor.is_cuda else case.storage(name).rounded(array)

@@ -1,0 +1,147 @@
+"""A huge case as repeats of a small one. docs/huge.md says why their results repeat too."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from .base import Case, Shape, SpatialCase, check_size
+from .ops import Conv, ConvTranspose, Pool, WindowCase
+
+# The reference's effort, in products: on a whole case at most, and on a folded one if it can be.
+MOST_EFFORT = 2**36
+FOLDED_EFFORT = 2**31
+PER_ELEMENT, PER_TAP = 1024, 32
+# Odd primes, so that no offset which wraps at a power of two lands on a repeat.
+PERIODS = (65521, 8191, 1021, 251, 127, 61, 31, 19, 13, 11, 7, 5)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A head, a period that repeats, and a tail. Folded, the period stands once."""
+
+    size: int
+    head: int = 0
+    period: int = 1
+    repeats: int = 1
+
+    @property
+    def folded_size(self) -> int:
+        return self.size - (self.repeats - 1) * self.period
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many indices each folded one stands for."""
+        counts = np.ones(self.folded_size, np.int64)
+        counts[self.head : self.head + self.period] = self.repeats
+        return counts
+
+    def fold(self, index: np.ndarray) -> np.ndarray:
+        return index - self.period * np.clip(
+            (index - self.head) // self.period, 0, self.repeats - 1
+        )
+
+    def unfold(self, index: np.ndarray, repeat: np.ndarray) -> np.ndarray:
+        """`repeat` is below the index's count."""
+        in_tail = index >= self.head + self.period
+        return index + self.period * (repeat + in_tail * (self.repeats - 1))
+
+
+Axes = tuple[Axis, ...]
+
+
+@dataclass(frozen=True)
+class Fold:
+    case: SpatialCase  # the small one
+    axes: dict[str, Axes]  # of x, y and their gradients, channels first
+
+
+def is_folded(case: Case) -> bool:
+    if not isinstance(case, SpatialCase) or effort(case) <= MOST_EFFORT:
+        return False
+    return 2 * effort(fold_of(case).case) <= effort(case)
+
+
+def is_repeated(case: Case, tensor: str) -> bool:
+    return tensor in ("x", "y", "dx", "dy") and is_folded(case)
+
+
+def as_drawn(case: Case) -> Case:
+    """The case whose shapes the inputs have on the host."""
+    return fold_of(case).case if is_folded(case) else case
+
+
+def judgeable(case: Case) -> Case:
+    """Refuses a huge case that does not fold, as only the batch and the space repeat."""
+    for what, elements in as_drawn(case).sizes.items():
+        check_size(f"with its repeats left out, {what}", elements)
+    return case
+
+
+def effort(case: SpatialCase) -> int:
+    efforts = [PER_ELEMENT * case.largest_tensor]
+    if isinstance(case, Conv):
+        channels = case.k if isinstance(case, ConvTranspose) else case.c
+        positions = case.sum_lengths["dw"]
+        efforts.append(PER_TAP * positions * channels * math.prod(case.kernel))
+        efforts.append(positions * math.prod(case.filter_shape))
+    if isinstance(case, Pool):
+        efforts.append(PER_TAP * case.n * case.c * math.prod((*case.out, *case.kernel)))
+    return max(efforts)
+
+
+@lru_cache(maxsize=64)
+def fold_of(case: Any) -> Fold:
+    """With the longest period that the reference solves quickly."""
+    for period in PERIODS:
+        if effort((fold := folded(case, period)).case) <= FOLDED_EFFORT:
+            break
+    return fold
+
+
+def folded(case: SpatialCase, period: int) -> Fold:
+    batch = repeating(case.n, period)
+    if isinstance(case, WindowCase):
+        x, y = zip(*(under_windows(case, axis, period) for axis in range(case.rank)), strict=True)
+    else:
+        x = y = tuple(repeating(size, period) for size in case.size)
+    small = replace(case, n=batch.folded_size, size=folded_shape(x))
+    x, y = (batch, Axis(case.c), *x), (batch, Axis(case.upstream_shapes["dy"][1]), *y)
+    return Fold(small, {"x": x, "dx": x, "y": y, "dy": y})
+
+
+def repeating(size: int, period: int, margin: int = 0) -> Axis:
+    repeats = (size - 2 * margin) // period
+    return Axis(size, margin, period, repeats) if repeats > 1 else Axis(size)
+
+
+def under_windows(case: WindowCase, axis: int, period: int) -> tuple[Axis, Axis]:
+    """That axis of the input and of the output. Nothing that repeats is within reach of an end."""
+    stride, taps = case.stride[axis], case.kernel[axis]
+    if isinstance(case, Pool) and case.mode == "max":
+        period *= taps // math.gcd(taps, stride)  # or the values in a window could tie
+    margin = math.ceil((case.span[axis] + max(case.pad[axis])) / stride) + 1
+    is_transposed = isinstance(case, ConvTranspose)
+    space, positions = (
+        case.windowed_shape[2 + axis],
+        (case.size if is_transposed else case.out)[axis],
+    )
+    narrow, wide = repeating(positions, period, margin), Axis(space)
+    if narrow.repeats > 1:
+        wide = Axis(space, margin * stride, period * stride, narrow.repeats)
+    return (narrow, wide) if is_transposed else (wide, narrow)
+
+
+def folded_shape(axes: Axes) -> Shape:
+    return tuple(axis.folded_size for axis in axes)
+
+
+def periodic(tensor: np.ndarray, axes: Axes) -> np.ndarray:
+    """Where windows reach from one repeat into the next, the head and the tail must repeat too."""
+    for number, axis in enumerate(axes):
+        if axis.head:
+            indices = (np.arange(axis.folded_size) - axis.head) % axis.period + axis.head
+            tensor = tensor.take(indices, number)
+    return tensor

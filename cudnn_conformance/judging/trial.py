@@ -1,0 +1,27 @@
+"""A trial: one fill of a case, with the answers it should give."""
+
+from dataclasses import dataclass
+
+from ..cases import Tensors
+from ..cases.fills import Fill
+from .bounds import Bounds
+from .rounding import Problem
+
+
+@dataclass(frozen=True)
+class Trial:
+    inputs: Tensors  # as the backend gets them
+    problem: Problem
+    bounds: Bounds
+
+    @property
+    def fill(self) -> Fill:
+        return self.problem.fill
+
+    @property
+    def label(self) -> str:
+        return self.problem.fill
+
+    @property
+    def expected(self) -> Tensors:
+        return self.problem.expected
