@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from .capture.commands import capture, import_cases
 from .cases.ops import CASE_TYPES
 from .cases.parsing import split_words
 from .dispatch.command import explain
@@ -45,6 +46,8 @@ def repro(context: typer.Context, case: CaseId, backend: BackendName) -> None:
     become_task("repro", case, backend, context.args)
 
 
+app.command(context_settings={"allow_interspersed_args": False})(capture)
+app.command("import")(import_cases)
 app.command()(doctor)
 app.command()(explain)
 app.command()(errata)

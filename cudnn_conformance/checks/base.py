@@ -55,6 +55,9 @@ class Check(ABC):
         """For the record, if the reference solves a smaller case in this one's place."""
         return None
 
+    def prepare(self, context: Context) -> None:  # noqa: B027
+        """Do the host's part of an attempt ahead, while the card is another process's."""
+
     def applies_to(self, backend: str) -> bool:
         return True
 
@@ -85,6 +88,9 @@ class CaseCheck(Check):
     def sampled(self) -> dict[str, str] | None:
         small = solved_as(self.case)
         return None if small == self.case else {"reference": small.id}
+
+    def prepare(self, context: Context) -> None:
+        self.trials(context.seed)
 
     def attempt(self, worker: Worker, context: Context) -> Judgement:
         reason = why_too_large(self.case, context.gpu)

@@ -15,6 +15,9 @@ class SpeedCheck(CaseCheck):
     def suite(self) -> str:
         return "speed"
 
+    def prepare(self, context: Context) -> None:
+        """It has no reference."""
+
     def run(self, worker: Worker, context: Context) -> Judgement:
         judgement, timing = Judgement(), worker.ask(Timed(self.case), context.timeout)
         if isinstance(timing, Fault):

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from ..backends import BACKENDS
-from ..cases import CaseError, parse_case, read_case_file
+from ..cases import CaseError, parse_case
+from ..cases.lists import read_file_or_list
 from ..cases.ops import CASE_TYPES
 from ..checks.scope import ALL, PRECOMPILED, ScopeError, read_pin
 from ..libcudnn.candidate import CandidateError, library_folder
@@ -18,6 +19,7 @@ from ..results.known_file import Entry, KnownIssueError, read_known_issues
 from .interpreters import Interpreter, interpreters
 
 SHIPPED_ISSUES = "suites/known_issues.toml"
+SHIPPED_LISTS = "suites/lists"
 DEVICES = ("auto", "gpu", "cpu")
 TIERS = ("smoke", "standard", "nightly")
 SELECTIONS = ("get", "find")
@@ -93,8 +95,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="gpu fails without a working GPU; cpu does not test cuDNN (default: auto)",
     )
     add("--tier", default="standard", metavar="|".join(TIERS), help="default: standard")
-    for option, metavar, what in (("--case", "ID", "case"), ("--cases", "FILE", "file's cases")):
-        text = f"run this {what} instead of the tier; repeatable"
+    for option, metavar, what in (
+        ("--case", "ID", "this case"),
+        ("--cases", "FILE|LIST", "a file's cases, or a shipped list such as networks or limits,"),
+    ):
+        text = f"run {what} instead of the tier; repeatable"
         add(option, action="append", default=[], metavar=metavar, help=text)
     add("--report-dir", metavar="DIR", help="the run's folder (default: a new one under reports/)")
     add(
@@ -170,7 +175,7 @@ def read_options(config: pytest.Config) -> Options:
         backends=choices("--backend", given.backend, [*BACKENDS]),
         device=choice("--device", given.device, DEVICES),
         tier=choice("--tier", given.tier, TIERS),
-        cases=[] if is_fuzz_phase else user_cases(given.case, given.cases),
+        cases=[] if is_fuzz_phase else user_cases(given.case, given.cases, config.rootpath),
         report_dir=report_dir(given.report_dir),
         case_timeout=number("--case-timeout", given.case_timeout, MAX_TIMEOUT),
         seed=whole_number("--seed", given.seed, 0, 2**63),
@@ -299,7 +304,7 @@ def known_issues(files: Sequence[Path]) -> list[Entry]:
     return list(entries.values())
 
 
-def user_cases(ids: Sequence[str], files: Sequence[str]) -> list[str]:
+def user_cases(ids: Sequence[str], files: Sequence[str], root: Path) -> list[str]:
     cases = []
     for text in ids:
         try:
@@ -308,7 +313,7 @@ def user_cases(ids: Sequence[str], files: Sequence[str]) -> list[str]:
             raise pytest.UsageError(f"--case {text[:200]!r}: {error}") from None
     for file in files:
         try:
-            cases += read_case_file(Path(file))
+            cases += read_file_or_list(file, root / SHIPPED_LISTS)
         except CaseError as error:
             raise pytest.UsageError(f"--cases {error}") from None
     return list(dict.fromkeys(case.id for case in cases))

@@ -51,6 +51,7 @@ class Runner:
             gpu and gpu.memory_bytes / LARGE_SHARE < least_bytes(check.case) <= gpu.memory_bytes
         ):
             return self.run_to_a_record(check, backend)
+        check.prepare(self.context)
         with self.card.with_room():
             record = self.run_to_a_record(check, backend)
             self.worker_for(check, backend).close()  # a framework never gives memory back

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from cudnn_conformance.cases import Case, parse_case
+from cudnn_conformance.cases import Case, parse_case, read_case_file
 from cudnn_conformance.cases.base import LAYOUTS
 from cudnn_conformance.cases.combinations import Row, all_pairs, every_combination
 from cudnn_conformance.cases.precision import PRECISIONS
@@ -12,6 +14,12 @@ from cudnn_conformance.cases.precision import PRECISIONS
 TYPES = tuple(PRECISIONS)
 NIGHTLY_ROUNDS = 4
 Grid = Callable[..., Iterable[Row]]
+
+
+@cache
+def listed() -> list[Case]:
+    files = sorted(Path(__file__).parents[1].glob("lists/**/*.txt"))
+    return [case for file in files for case in read_case_file(file)]
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Tiers:
             for round_number in range(self.rounds, NIGHTLY_ROUNDS):
                 yield from self.pairs(round_number)
             yield from self.real_layers(all_formats=True)
+            yield from (case for case in listed() if case.op == self.smoke.split("-")[0].strip())
 
     @property
     def formats(self) -> list[Row]:

@@ -1,0 +1,1 @@
+"""Turning what a program gave cuDNN into cases: from its log as it runs, or from saved text."""

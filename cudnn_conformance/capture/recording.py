@@ -1,0 +1,107 @@
+"""Running a program with cuDNN's log on, and writing down what it held."""
+
+import os
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ..children import how_it_ended
+from ..terminal import printable
+from .ledger import Ledger, calls
+from .logs import Logs
+
+POLL_SECONDS, SAVE_SECONDS = 0.05, 10
+MAX_PROCESSES_SHOWN = MAX_COMPLAINTS_SHOWN = 8
+FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
+PASSED_ON = (*FROM_THE_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+
+
+class Recording:
+    def __init__(self, command: Sequence[str], output: Path, errors_only: bool, folder: Path):
+        self.command, self.output, self.errors_only = command, output, errors_only
+        self.ledger = Ledger()
+        self.logs = Logs(folder, self.ledger)
+
+    def start(self) -> None:
+        variables = os.environ | self.logs.variables(self.errors_only)
+        self.process = subprocess.Popen(self.command, env=variables, close_fds=False)
+        for number in PASSED_ON:
+            signal.signal(number, self.pass_on)
+
+    def pass_on(self, number: int, _frame: object) -> None:
+        if not (number in FROM_THE_KEYBOARD and has_the_keyboard()):
+            self.process.send_signal(number)
+
+    def follow(self) -> int:
+        """The program's exit status, as a shell gives it."""
+        saved = time.monotonic()
+        while (code := self.process.poll()) is None:
+            if not self.logs.read_some():
+                time.sleep(POLL_SECONDS)
+            if time.monotonic() > saved + SAVE_SECONDS and self.output.is_file():
+                with suppress(OSError):  # the last try reports it
+                    self.save(["The program was still running."])
+                saved = time.monotonic()
+        self.logs.finish()
+        return code if code >= 0 else 128 - code
+
+    def text(self, ending: Sequence[str]) -> str:
+        ledger, what = self.ledger, "errors and warnings" if self.errors_only else "calls"
+        notes = [*self.gaps(), *ledger.other_lines(), *ledger.complaint_lines(), *ending]
+        lines = [f"# cuDNN's {what} in: {shlex.join(self.command)}", *ledger.case_lines()]
+        lines += [*[""] * bool(notes), *(f"# {note}" for note in notes)]
+        return "".join(printable(line) + "\n" for line in lines)
+
+    def save(self, ending: Sequence[str]) -> None:
+        self.output.write_text(self.text(ending), encoding="utf-8")
+
+    def gaps(self) -> Iterator[str]:
+        if skipped := self.logs.skipped_bytes:
+            yield (
+                f"{skipped >> 20:,} MiB of log came too fast, and were skipped to spare the disk: "
+                "counts are too low, and cases may be missing."
+            )
+
+    def ending(self) -> Iterator[str]:
+        for process in self.logs.still_running():
+            yield f"Process {process} is still running. Its later calls are not captured."
+        if code := self.process.returncode:
+            yield f"The program {how_it_ended(code)}."
+            yield from self.last_words()
+
+    def last_words(self) -> Iterator[str]:
+        listeners = sorted(self.logs.listeners.items(), key=lambda item: not item[1].refusal)
+        for _, listener in listeners:
+            listener.keep_refused_case()
+        told = [(process, words) for process, one in listeners if (words := [*one.last_words()])]
+        for process, words in told[:MAX_PROCESSES_SHOWN]:
+            yield from [f"In process {process}:"] * (len(listeners) > 1) + words
+        if self.errors_only:
+            yield "Without --errors-only, cuDNN also logs the shapes."
+
+    def summary(self) -> Iterator[str]:
+        ledger, cases = self.ledger, len(self.ledger.cases())
+        yield from (*self.gaps(), *ledger.other_lines())
+        # Frameworks cause warnings by the hundred while they look for a plan.
+        complaints = [*ledger.complaint_lines()]
+        shown = [line for line in complaints if self.errors_only or line.startswith("Error")]
+        yield from shown[:MAX_COMPLAINTS_SHOWN]
+        if self.errors_only:
+            yield f"Errors and warnings from cuDNN: {ledger.complaints.total():,}, in {self.output}"
+        elif cases:
+            yield f"Cases: {cases:,}, from {calls(ledger.clock)}, in {self.output}"
+        elif self.logs.listeners:
+            yield "The program loaded cuDNN, but gave it no work that is a case."
+        else:
+            yield "No process logged anything, so the program did not use cuDNN 9."
+
+
+def has_the_keyboard() -> bool:
+    """Then the program, which is in the same group, has the signal already."""
+    with suppress(OSError), Path("/dev/tty").open("rb") as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
