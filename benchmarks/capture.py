@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 COMMAND = [sys.executable, "-m", "cudnn_conformance"]
@@ -53,13 +54,14 @@ def steps(batch: int, folder: Path) -> None:
             assert process.stdout
             process.stdin.write(b"\n" * bool(turn))
             seconds[way] += [float(process.stdout.readline())] * bool(turn)
-    for _, process in started:
-        process.communicate()
     plain = statistics.median(seconds["plain"])
     for way, times in seconds.items():
         median = statistics.median(times)
         spread = f"{1000 * min(times):.2f} to {1000 * max(times):.2f}"
         print(f"{way}: {1000 * median:.2f} ms a step ({spread}), {median / plain - 1:+.1%}")
+    sys.stdout.flush()
+    with ThreadPoolExecutor(len(started)) as threads:
+        threads.map(subprocess.Popen.communicate, [process for _, process in started])
 
 
 def reading(log: Path, folder: Path) -> None:

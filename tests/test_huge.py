@@ -18,6 +18,7 @@ from cudnn_conformance.judging import widened
 from cudnn_conformance.judging.judge import judge
 from cudnn_conformance.judging.trials import solved_as, trials_of
 from cudnn_conformance.workers.messages import Execution, PassResult
+from reference.network import network
 from tests import strategies
 from tests.standins.backend import by_pass, solve
 from tests.strategies import REFERENCES
@@ -76,7 +77,7 @@ def on_the_whole(fault=lambda inputs, results: None, before=lambda inputs: None)
 
 
 def judged(case, op):
-    trials = trials_of(case, REFERENCES[case.op], 0)
+    trials = trials_of(case, REFERENCES.get(case.op, network), 0)
     passes = [
         PassResult(index, name, fetch(), [])
         for index, trial in enumerate(trials)

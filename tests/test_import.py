@@ -104,6 +104,15 @@ def test_the_order_of_passes_tells_a_transposed_convolution(passes, op):
     assert next(iter(book.cases())).op == op
 
 
+def test_a_layer_on_one_position_is_one_case_in_either_layout():
+    book = ledger.Ledger()
+    for name, layout in (("fwd", "nhwc"), ("wgrad", "nchw")):
+        book.add(Work(parse_case(f"conv-n8-c96-k4-in1x1-kernel1x1-bf16-{layout}"), name))
+    assert [(case.layout, entry.calls.total()) for case, entry in book.cases().items()] == [
+        ("nhwc", 2)
+    ]
+
+
 @pytest.mark.parametrize(
     "prefix", ["[rank3]: ", "2026-01-01T12:00:00.1Z stdout F ", "\x1b[1m(w 1)\x1b[0m "]
 )

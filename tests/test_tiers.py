@@ -4,8 +4,11 @@ from functools import cache
 import pytest
 
 from cudnn_conformance.cases.combinations import all_pairs, every_combination
+from cudnn_conformance.cases.lists import lists_in, read_file_or_list
 from suites.cases import bnorm, conv, convtranspose, pool, rnn
+from tests.runs import ROOT
 
+LISTS = ROOT / "suites/lists"
 OPS = (conv, convtranspose, pool, bnorm, rnn)
 
 
@@ -18,6 +21,35 @@ def test_each_tier_includes_the_one_below():
     assert tier("smoke") < tier("standard") < tier("nightly")
     assert len(tier("smoke")) == 100
     assert len(tier("standard")) >= 2000
+
+
+def test_the_nightly_tier_has_every_list_that_ships():
+    names = lists_in(LISTS)
+    assert len(names["networks"]) >= 12
+    for name in names:
+        assert set(read_file_or_list(name, LISTS)) <= tier("nightly"), name
+
+
+def test_the_limits_have_both_sides():
+    cases = read_file_or_list("limits", LISTS)
+    ids = {case.id for case in cases}
+    assert {i.replace("65535", "65536") for i in ids if "65535" in i} == {
+        i for i in ids if "65536" in i
+    }
+    for op in ("conv", "convtranspose", "pool", "bnorm"):
+        near = [case.largest_tensor / 2**31 for case in cases if case.op == op]
+        assert any(0.99 < size < 1 for size in near)
+        assert any(1 < size < 1.01 for size in near)
+
+
+def test_a_list_is_run_by_its_name_unless_a_file_has_it(suites):
+    (suites.scratch / "whisper").write_text("conv-n1-c1-k1-in3-kernel1-fp32-nchw")
+    collected = suites.command(
+        "run", "--cases", "whisper", "--cases", "DCGAN", "--collect-only", "-q"
+    )
+    assert "conv-n1-c1-k1-in3" in collected.stdout
+    assert "10 tests collected" in collected.stdout
+    assert "did you mean resnet50?" in suites("--cases", "resnet-50").output
 
 
 def test_all_pairs_meets_every_pair_in_few_rows():

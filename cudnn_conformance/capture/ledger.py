@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..cases import Case, Conv
+from ..cases.base import LAYOUTS
 from .shapes import transposed, with_tf32
 from .work import Work
 
@@ -48,6 +49,8 @@ class Ledger:
 
     def add(self, work: Work) -> None:
         if work.case not in self.entries:
+            work = work._replace(case=next(filter(self.entries.get, twins(work.case)), work.case))
+        if work.case not in self.entries:
             if len(self.entries) == MAX_CASES:
                 return self.add_other(f"cases past the limit of {MAX_CASES:,}")
             self.entries[work.case] = Entry()
@@ -88,6 +91,13 @@ class Ledger:
 
     def complaint_lines(self) -> Iterator[str]:
         return (f"{line} ({number:,}x)" for line, number in sorted(self.complaints.items()))
+
+
+def twins(case: Case) -> list[Case]:
+    """With one position, the layouts are the same, and a framework names either in each pass."""
+    if isinstance(case, Conv) and {*case.size, *case.kernel, *case.out} == {1}:
+        return [replace(case, layout=layout) for layout in LAYOUTS]
+    return []
 
 
 def count(counter: Counter[str], name: str, overflow: str) -> None:

@@ -14,6 +14,7 @@ from .work import Work, refused_sequences, works_in
 SUSPECTS = 5
 MAX_REASON_CHARACTERS, MAX_DESCRIPTOR_LINES = 300, 60
 REASON = re.compile(r"(?:Error|Warning): (CUDNN_STATUS_\w+); Reason: (.*)")
+ADDRESS = re.compile(r"0x[0-9a-f]{9,}")  # would make each complaint a kind of its own
 FIELD = re.compile(r"(?:.*?\bi! )?( *\w+): type=\w+(?::|; val=([^;]*);)")
 BESIDE_THE_POINT = re.compile(
     r"handle|device|driverVer|multiProc|maxShared|totalGlobal|uid|isByVal|nbDims|NULL_PTR", re.I
@@ -102,7 +103,8 @@ class Listener:
         found = REASON.search(message.text)
         if not found or found[1] == "CUDNN_STATUS_SUCCESS":
             return
-        is_error, reason = message.severity == "E", found[2].strip()[:MAX_REASON_CHARACTERS]
+        is_error = message.severity == "E"
+        reason = ADDRESS.sub("0x...", found[2].strip()[:MAX_REASON_CHARACTERS])
         kind = "Error" if is_error else "Warning"
         self.ledger.add_complaint(f"{kind} in {message.function}: {found[1]}: {reason}")
         # A warning does not hide an error, and all that follows a failed launch follows from it.

@@ -98,7 +98,8 @@ class CaseCheck(Check):
 
     def run(self, worker: Worker, context: Context) -> Judgement:
         trials = self.trials(context.seed)
-        job = Job(self.case, [trial.inputs for trial in trials], memory=self.memory)
+        needless = [(i, name) for i, trial in enumerate(trials) for name in trial.needless_passes]
+        job = Job(self.case, [t.inputs for t in trials], memory=self.memory, left_out=needless)
         execution = worker.run(job, context.timeout)
         return judge(self.case, trials, execution, on_gpu=context.gpu is not None)
 

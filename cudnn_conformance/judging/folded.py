@@ -1,5 +1,6 @@
 """The trials of a folded case, which the reference solves in its small form."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..cases import BNorm, Case, Tensors
-from ..cases.fills import fills_of, generator, make_inputs
+from ..cases.fills import Fill, fills_of, generator, make_inputs
 from ..cases.folding import fold_of, periodic
 from ..cases.sampling import Once, crossings, fold_index
 from .bounds import bounds
@@ -16,6 +17,14 @@ from .rounding import Problem, Reference
 from .trial import Trial
 
 SUMS_OVER_POSITIONS = ("dw", "db", "dscale", "dbias")
+LARGEST_DEVIATION = 2**12
+
+
+@dataclass(frozen=True)
+class DenseTrial(Trial):
+    """With dy in every repeat, a sum over all positions is too large to prove anything."""
+
+    needless_passes = ("wgrad",)
 
 
 @dataclass(frozen=True)
@@ -27,29 +36,42 @@ class SparseTrial(Trial):
         return f"sparse {self.fill}"
 
 
-def folded_trials(case: Case, reference: Reference, seed: int) -> Iterator[Trial]:
+def folded_trials(case: Case, reference: Reference, seed: int) -> tuple[Trial, ...]:
+    """The first shows each pass's algorithm on integers, and cuDNN is heard during the last."""
+    integer, real = (trials_of_fill(case, reference, seed, fill) for fill in fills_of(case))
+    return (*reversed([*integer]), *real)
+
+
+def trials_of_fill(case: Case, reference: Reference, seed: int, fill: Fill) -> Iterator[Trial]:
     axes, solve = fold_of(case).axes, partial(reference, **case.parameters)
+    inputs = make_inputs(case, fill, seed)
+    inputs["x"] = periodic(inputs["x"], axes["x"])
 
-    def trial(kind: type[Trial], inputs: Tensors, solve: Reference, unjudged: Any) -> Trial:
-        exact = {name: np.asarray(tensor, np.float64) for name, tensor in inputs.items()}
+    def trial(kind: type[Trial], dy: np.ndarray, solve: Reference, unjudged: Any) -> Trial:
+        given = inputs | {"dy": dy}
+        exact = {name: np.asarray(tensor, np.float64) for name, tensor in given.items()}
         problem = Problem(fill, exact, solve, generator(case, "noise", seed))
-        return kind(inputs, problem, bounds(case, problem) | dict.fromkeys(unjudged, np.inf))
+        return kind(given, problem, bounds(case, problem) | dict.fromkeys(unjudged, np.inf))
 
-    solve_sparse = solve
+    dense, solve_sparse = periodic(inputs["dy"], axes["dy"]), solve
     if isinstance(case, BNorm):
         counts = reduce(np.multiply.outer, [axis.counts for axis in axes["x"]])
-        solve = partial(solve, counts=counts)
+        dense, solve = summable(dense, counts), partial(solve, counts=counts)
         solve_sparse = partial(with_dy_once, solve, counts)
-    for fill in fills_of(case):
-        inputs = make_inputs(case, fill, seed)
-        inputs["x"] = periodic(inputs["x"], axes["x"])
-        if len(case.input_shapes) > 1:
-            dy = inputs["dy"].copy()
-            places = fold_index(axes["dy"], crossings(axes["dy"], case.storage("dy").itemsize, 1))
-            dy[places] += dy[places] == 0
-            yield trial(SparseTrial, inputs | {"dy": dy.view(Once)}, solve_sparse, ["dx"])
-        inputs["dy"] = periodic(inputs["dy"], axes["dy"])
-        yield trial(Trial, inputs, solve, SUMS_OVER_POSITIONS)
+    yield trial(DenseTrial, dense, solve, SUMS_OVER_POSITIONS)
+
+    if len(case.input_shapes) > 1:  # it has weights
+        sparse = inputs["dy"].copy()
+        places = fold_index(axes["dy"], crossings(axes["dy"], case.storage("dy").itemsize, 1))
+        sparse[places] += sparse[places] == 0
+        yield trial(SparseTrial, sparse.view(Once), solve_sparse, ["dx"])
+
+
+def summable(dy: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Repeats do not cancel, and dx needs the sum of dy, which a kernel may hold in fp16."""
+    deviation = np.sqrt(((counts * dy) ** 2).sum((0, *range(2, dy.ndim))).max())
+    excess = max(math.ceil(math.log2(deviation / LARGEST_DEVIATION)), 0)
+    return np.ldexp(dy, -excess)
 
 
 def with_dy_once(solve: Reference, counts: np.ndarray, dy: np.ndarray, **inputs: Any) -> Tensors:

@@ -65,21 +65,24 @@ def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: boo
         heard = [call for p in execution.passes if p.name == name for call in p.calls]
         judgement.calls[name] = calls_for(case, heard)
         judgement.proven[name] = is_proven(case, name, heard)
+    compared: dict[tuple[Any, ...], list[Compared]] = {}
     for result in execution.passes:
         first = next(other for other in execution.passes if other.name == result.name)
         notes = {note for call in judgement.calls[result.name] for note in call.notes}
-        compared = comparisons(case, trials[result.fill], result.tensors, first.tensors, notes)
-        judge_result(trials[result.fill], result, compared, digest(result), judgement)
+        trial, bits = trials[result.fill], digest(result)
+        if (key := (id(trial), result.name, bits)) not in compared:  # an RNN runs one trial twice
+            compared[key] = list(comparisons(case, trial, result.tensors, first.tensors, notes))
+        judge_result(trial, result, compared[key], bits, judgement)
 
     if execution.fault:
-        every_pass = case.passes * len(trials)
+        every_pass = [name for t in trials for name in case.passes if name not in t.needless_passes]
         running = every_pass[min(len(execution.passes), len(every_pass) - 1)]
         judgement.calls[running] = judgement.calls[running] or calls_for(
             case, execution.fault.calls
         )
         judge_fault(execution.fault, running, judgement)
     else:
-        check_complete(trials, execution)
+        check_complete(case, trials, execution)
 
     judge_proof(case, on_gpu, judgement)
     return judgement
@@ -130,8 +133,10 @@ def judge_result(
             judgement.fail(Verdict.MISMATCH, result.name, reason)
 
 
-def check_complete(trials: Sequence[Trial], execution: Execution) -> None:
+def check_complete(case: Case, trials: Sequence[Trial], execution: Execution) -> None:
     for index, trial in enumerate(trials):
+        sources = (case.gradient_passes.get(name, ()) for name in trial.needless_passes)
+        needless = {f"d{name}" for names in sources for name in names}
         returned = {name for p in execution.passes if p.fill == index for name in p.tensors}
-        if missing := trial.expected.keys() - returned:
+        if missing := trial.expected.keys() - needless - returned:
             raise HarnessError(f"the backend did not return {', '.join(sorted(missing))}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..cases import Case, Tensors
-from ..cases.fills import generator
+from ..cases.fills import Fill, generator
 from ..cases.folding import fold_of, is_folded, periodic
 from .rounding import Reference
 from .trials import Trial, trials_of
@@ -41,7 +41,8 @@ class PlantedTrial(Trial):
 
 
 def planted_trials(case: Case, reference: Reference, seed: int) -> tuple[Trial, ...]:
-    on_integers, *_, real = trials_of(case, reference, seed)
+    on_integers, *others = trials_of(case, reference, seed)
+    real = next(trial for trial in others if trial.fill is Fill.REAL)
     trials = [on_integers]
     for name, unpromised in OPEN[getattr(case, "mode", case.op)].items():
         tensor = real.inputs[name].copy()

@@ -1,6 +1,7 @@
 """A trial: one fill of a case, with the answers it should give."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from ..cases import Tensors
 from ..cases.fills import Fill
@@ -10,6 +11,8 @@ from .rounding import Problem
 
 @dataclass(frozen=True)
 class Trial:
+    needless_passes: ClassVar[tuple[str, ...]] = ()  # the last of a case, with nothing to judge
+
     inputs: Tensors  # as the backend gets them
     problem: Problem
     bounds: Bounds

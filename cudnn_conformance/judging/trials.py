@@ -19,7 +19,7 @@ __all__ = ["Trial", "solved_as", "trials_of"]
 @lru_cache(maxsize=1)  # the backends take each case one after another
 def trials_of(case: Case, reference: Reference, seed: int) -> tuple[Trial, ...]:
     if is_folded(case):
-        return tuple(folded_trials(case, reference, seed))
+        return folded_trials(case, reference, seed)
     if is_widened(case):
         return (widened_trial(case, reference, seed),)
     solve = partial(reference, **case.parameters)

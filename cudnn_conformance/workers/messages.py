@@ -1,5 +1,6 @@
 """What passes between pytest's process and a worker."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,6 +36,7 @@ class Job:
     fills: list[Tensors]
     may_refuse: bool = False  # whatever the framework raises is its answer, not a bug of ours
     memory: Memory | None = None  # for a direct backend
+    left_out: Collection[tuple[int, str]] = ()  # passes, each with the index of its fill
 
 
 @dataclass(frozen=True)

@@ -162,8 +162,10 @@ class Server:
             # In unusual memory the first call may be the last, and it must name its engine.
             self.listen(to_calls=is_last or bool(memory))
             for name in job.case.passes:
-                result = fetched(index, name, next(passes))
-                yield replace(result, calls=self.heard() * is_last)
+                if (index, name) not in job.left_out:
+                    result = fetched(index, name, next(passes))
+                    yield replace(result, calls=self.heard() * is_last)
+            del passes  # or its tensors would stay while the next fill's are made
 
     def run_sweep(self, sweep: Sweep) -> Iterator[Staged | list[PassResult] | Declined]:
         stages = [self.backend.stage(sweep.case, *fill) for fill in sweep.fills]

@@ -175,6 +175,8 @@ def commit(fault, results):
             commit("no memory", results)
         case "slow":
             time.sleep(0.1)
+        case "wrong first layer":
+            results["dw.1"] = results["dw.1"] * np.float32(1.01)
         case "forget":
             del results["dx"]
 

@@ -101,8 +101,9 @@ class Tensor(Buffer):
     @cached_property
     def descriptor(self) -> Descriptor:
         if max(*self.form.shape, *self.form.strides) >= 2**31:
+            calls = "cuDNN's calls for a bias, pooling and batch norm"
             raise Unsupported(
-                f"this call takes sizes and strides in 32 bits, too few for {self.name}"
+                f"{self.name} has a stride of 2^31 or more, which {calls} cannot take"
             )
         return self.form.layout.descriptor(cudnn())
 
