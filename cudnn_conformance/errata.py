@@ -49,7 +49,7 @@ def wrong_engines(records: Iterable[dict[str, Any]]) -> dict[str, list[str]]:
     """With the cases on which each failed. The victim of another case is not to blame."""
     cases = defaultdict(list)
     for record in records:
-        if not record.get("culprit") and record["suite"] not in ("params", "dispatch"):
+        if not record.get("culprit") and record["suite"] not in ("network", "params", "dispatch"):
             for pin in dict.fromkeys(map(pin_of, record["failed_engines"])):
                 cases[pin].append(record["case"])
     return dict(sorted(cases.items()))

@@ -78,7 +78,7 @@ def test_a_damaged_id_is_read_or_refused_in_one_line(case, position, junk):
         ("conv-n1-c1-k1-in4x4x4x4-kernel3-fp32-nchw", "has 4 axes"),
         ("conv-n1-c1-k1-in4-kernel3-dilation2-fp32-nchw", "the output is empty"),
         ("conv-n1-c4-k3-in4-kernel3-groups2-fp32-nchw", "'k3' is not divisible by 'groups2'"),
-        ("conv-n99999-c999-k1-in99x99-kernel3-fp32-nchw", "the limit is 268,435,456"),
+        ("conv-n99999-c999-k1-in99x99-kernel3-fp32-nchw", "the limit is 68,719,476,736"),
         ("conv-n1-c1-k1-in4x4-kernel3-stride999999-pad999999-fp32-nchw", "the limit is"),
         ("convtranspose-n1-c1-k1-in4-kernel3-outpad1-fp32-nchw", "'outpad1' must be below"),
         ("convtranspose-n1-c1-k1-in1-kernel3-pad2-fp32-nchw", "the output is empty"),

@@ -61,7 +61,9 @@ def test_a_gradient_that_is_a_hundredth_off_shows_in_the_step_and_in_the_loss(su
 
 
 def test_a_training_that_raises_keeps_its_status(suites):
-    run = suites(*SMOKE[:-1], "lenet and training", faults={"lenet*": ["from", 4, None, "raise"]})
+    run = suites(
+        *SMOKE[:-1], "lenet and training", faults={"lenet*": ["from", 4, None, "raise"]}, gpu=True
+    )
     assert [(r["verdict"], r["status"]) for r in run.records] == [
         ("error", "CUDNN_STATUS_EXECUTION_FAILED_CUDART")
     ]

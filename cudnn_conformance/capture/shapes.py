@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..cases import Case, CaseError, Conv, ConvTranspose
@@ -86,6 +87,7 @@ def transposed(case: Conv) -> ConvTranspose:
     return ConvTranspose(**fields, outpad=outpad)
 
 
+@lru_cache(maxsize=2**14)
 def with_tf32(case: Case, allowed: bool = True) -> Case:
     return replace(case, dtype="tf32") if allowed and case.dtype == "fp32" else case
 

@@ -41,6 +41,8 @@ BATCH_NORM, TRAINING = "2", "1"
 RNN_PASSES = {"cudnnRNNForward": "fwd", "cudnnRNNBackwardData_v8": "dgrad"}
 RNN_PASSES["cudnnRNNBackwardWeights_v8"] = "wgrad"
 
+REMEMBERED_LENGTH = 2**14
+
 built = lru_cache(maxsize=2**14)(valid)
 built_convolution = lru_cache(maxsize=2**14)(convolution)
 
@@ -55,10 +57,19 @@ class Work(NamedTuple):
 
 def works_in(message: Message) -> list[Work]:
     """Raises `Inexpressible` or `CutOff`."""
+    text = message.text.partition(" variantPack: ")[0]  # which has only addresses
+    return (remembered if len(text) < REMEMBERED_LENGTH else read)(message.function, text)
+
+
+def read(function: str, text: str) -> list[Work]:
+    message = Message(function, text, 0, len(text))
     try:
-        return graph_works(message) if "Backend" in message.function else [legacy_work(message)]
+        return graph_works(message) if "Backend" in function else [legacy_work(message)]
     except (ValueError, LookupError):
         raise CutOff from None
+
+
+remembered = lru_cache(maxsize=2**11)(read)  # a training logs the same messages at every step
 
 
 def legacy_work(message: Message) -> Work:

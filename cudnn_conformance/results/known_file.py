@@ -18,7 +18,7 @@ RANGES = ("cudnn", "framework")
 # Keys that take one value or a list of them, with what a value must match and an example.
 LISTS = {
     "backend": ("|".join(BACKENDS), "torch"),
-    "suite": ("|".join([*CASE_TYPES, *CASE_SUITES, "params", "dispatch"]), "conv"),
+    "suite": ("|".join([*CASE_TYPES, *CASE_SUITES, "network", "params", "dispatch"]), "conv"),
     "name": (r"\S+", "conv-n1-*-fp16-nchw"),
     "variant": (r"[\w:-]+", "padded-strides"),
     "engine": (r"((fwd|bwd|dgrad|wgrad|fused):)?\w+", "wgrad:20"),
