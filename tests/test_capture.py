@@ -82,18 +82,50 @@ def test_an_error_that_the_program_survived_is_no_cause(capture):
     assert "It was given" not in run.stderr
 
 
-def test_a_signal_reaches_the_program_and_the_cases_are_kept(capture, tmp_path):
-    waiting = tmp_path / "waiting"
-    command = [
-        *PROGRAM,
-        "torch.log",
-        f"!Path({str(waiting)!r}).touch(); import time; time.sleep(60)",
-    ]
-    process = subprocess.Popen(capture.words(*command), cwd=ROOT, stderr=subprocess.DEVNULL)
-    wait_for(waiting.exists)
-    process.terminate()
-    assert process.wait(30) == 128 + signal.SIGTERM
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_reaches_the_program_once_and_the_cases_are_kept(capture, send):
+    counting = (
+        "!import signal, time; got = []; signal.signal(15, lambda *_: got.append(1))\n"
+        "print(flush=True)\nwhile not got: time.sleep(0.01)\ntime.sleep(1); sys.exit(len(got))"
+    )
+    words = capture.words(*PROGRAM, "torch.log", counting)
+    with subprocess.Popen(
+        words, cwd=ROOT, stdout=subprocess.PIPE, start_new_session=True
+    ) as process:
+        process.stdout.readline()
+        send(process.pid, signal.SIGTERM)
+        assert process.wait(30) == 1
     assert capture.cases == TORCH_CASES
+
+
+def test_a_process_that_outlives_the_program_fills_no_disk(capture, tmp_path):
+    begun, done = tmp_path / "begun", tmp_path / "done"
+    outliving = (
+        f"!import time; Path({str(begun)!r}).touch()\n"
+        "while destination.exists(): time.sleep(0.1)\n"
+        "log.write(100 * text)\n"
+        "for _ in range(600):\n"
+        f"    if os.fstat(log.fileno()).st_blocks < 100: sys.exit(Path({str(done)!r}).touch())\n"
+        "    time.sleep(0.1)"
+    )
+    child = f"{shlex.join([*PROGRAM, 'torch.log', outliving])} >/dev/null 2>&1"
+    run = capture("sh", "-c", f"{child} & until [ -e {begun} ]; do sleep 0.1; done")
+    assert "is still running" in run.stderr
+    wait_for(done.exists)
+
+
+def test_a_program_that_removes_the_log_keeps_its_status(capture):
+    run = capture(*PROGRAM, "!import shutil; shutil.rmtree(destination.parent); sys.exit(7)")
+    assert (run.returncode, "was removed" in run.stderr) == (7, True)
+
+
+def test_silent_processes_keep_their_refusal_but_not_their_log(tmp_path):
+    followed = logs.Logs(tmp_path, Ledger())
+    for process in range(logs.AWAKE + 5):
+        (tmp_path / str(process)).write_text(log("too_long.log"))
+        followed.read_some()
+    assert sum(bool(one.splitter.log) for one in followed.listeners.values()) == logs.AWAKE
+    assert "The case: rnn-lstm-n2-t65536-c4-h8-tf32" in followed.listeners["0"].last_words()
 
 
 def test_the_log_takes_no_disk_once_it_is_read(capture):
@@ -127,6 +159,10 @@ def test_a_command_that_cannot_start_costs_no_earlier_file(capture):
     run = capture("no-such-program")
     assert (run.returncode, capture.file.read_text()) == (127, "precious")
     assert "no-such-program: No such file" in run.stderr
+    assert (capture(sys.executable, "mistyped.py").returncode, capture.file.read_text()) == (
+        2,
+        "precious",
+    )
 
 
 def test_a_file_that_cannot_be_written_is_refused_before_the_program_runs(capture):

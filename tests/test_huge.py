@@ -17,6 +17,7 @@ from cudnn_conformance.cases.folding import fold_of, is_folded, is_repeated
 from cudnn_conformance.judging import widened
 from cudnn_conformance.judging.judge import judge
 from cudnn_conformance.judging.trials import solved_as, trials_of
+from cudnn_conformance.running.shrinking import simpler
 from cudnn_conformance.workers.messages import Execution, PassResult
 from reference.network import network
 from tests import strategies
@@ -47,6 +48,7 @@ def forget():
 def all_is_huge(monkeypatch):
     monkeypatch.setattr(folding, "MOST_EFFORT", 0)
     monkeypatch.setattr(folding, "FOLDED_EFFORT", 0)
+    monkeypatch.setattr(folding, "LAST_RESORT", 5)
     monkeypatch.setattr(sampling, "WRAP_BYTES", 2**14)
     monkeypatch.setattr(widened, "MOST_PRODUCTS", 0)
     monkeypatch.setattr(widened, "SMALL", {"n": 3, "c": 4, "h": 5, "proj": 2})
@@ -149,6 +151,32 @@ def test_a_filter_gradient_that_loses_one_term_at_a_crossing_is_found(all_is_hug
     case = parse_case("conv-n40-c8-k2-in16x16-kernel1x1-bf16-nchw")
     reasons = judged(case, on_the_whole(before=lose)).reasons
     assert any(reason.startswith("dw (sparse integer fill)") for reason in reasons)
+
+
+@pytest.mark.parametrize("fault", ["wraps", "stops", "takes a quarter"])
+def test_statistics_of_only_a_part_of_the_batch_are_found(all_is_huge, fault):
+    case = parse_case("bnorm-train-n257-c2-in4x4-fp16-nchw")  # one sample past the first wrap
+
+    def miscount(inputs, results):
+        x = inputs["x"].astype(np.float64)
+        x[256] = x[0] if fault == "wraps" else 0
+        seen = inputs["x"][:64].astype(np.float64) if fault == "takes a quarter" else x
+        if not inputs["running_mean"].any():
+            results["new_mean"][:] = case.momentum * seen.mean((0, 2, 3))
+
+    assert judged(case, on_the_whole(miscount)).reasons[0].startswith("new_mean (spike fill)")
+
+
+def test_the_samples_of_a_short_period_are_bounded():
+    axes = fold_of(parse_case("conv-n1-c1-k1-in46400x46400-kernel51x51-fp16-nchw")).axes["y"]
+    lowest, highest = np.zeros((2, *folding.folded_shape(axes)))
+    highest[0, 0, axes[2].head, axes[3].head] = 1
+    assert sampling.sampled(axes, 2, lowest, highest).shape[1] < 2**21
+
+
+def test_shrinking_tries_no_case_that_would_be_refused():
+    case = parse_case("conv-n1-c65536-k65536-in1-kernel1-groups65536-fp16-nhwc")
+    assert all(parse_case(smaller.id) for smaller in simpler(case))
 
 
 @pytest.mark.parametrize("backend", ["torch", "jax", "tensorflow"])

@@ -1,9 +1,13 @@
 """`import`, on messages that cuDNN and the frameworks wrote."""
 
+import html
 import io
+import json
 import re
 import subprocess
 import sys
+from itertools import chain, zip_longest
+from textwrap import fill
 
 import pytest
 
@@ -136,6 +140,40 @@ def test_a_text_that_is_cut_off_anywhere_gives_no_wrong_case(name):
     whole = shapes(read(text)[0])
     for end in range(0, len(text), len(text) // 400):
         assert shapes(read(text[:end])[0]) <= whole, end
+
+
+@pytest.mark.parametrize("label", ["{}: ", "[default{}]:", "[1,{}]<stderr>:"])
+def test_the_lines_of_several_ranks_are_told_apart(label):
+    texts = [log("torch.log"), log("direct.log")]
+    lines = ([label.format(i) + line for line in t.splitlines(True)] for i, t in enumerate(texts))
+    mixed = "".join(chain.from_iterable(zip_longest(*lines, fillvalue="")))
+    assert sorted(read(mixed)[0]) == sorted(read("".join(texts))[0])
+
+
+def test_an_error_that_breaks_off_takes_nothing_from_the_next():
+    other = (
+        log("torch_error.txt")
+        .replace("10, 10", "20, 20")
+        .replace("3, 3", "5, 5")
+        .replace("20, 20, \n    strideA = 400", "18, 18, \n    strideA = 400")
+    )
+    gru = CONFIG.format("DoRnnForward", "3, 0, 0", "1, 8, 64, 1, 7, 2, 0")
+    lstm = CONFIG.format("DoRnnForward", "2, 0, 0", "1, 16, 32, 1, 20, 4, 32")
+    for first, second in ((log("torch_error.txt"), other), (lstm, gru), (XLA_FILTER, XLA_INPUT)):
+        right = {*read(first)[0], *read(second)[0]}
+        for end in range(0, len(first), 7):
+            assert {*read(second)[0]} <= {*read(f"{first[:end]}\n{second}")[0]} <= right
+
+
+def test_a_paste_may_be_wrapped_and_escaped():
+    lstm = CONFIG.format("DoRnnForward", "2, 0, 0", "1, 16, 32, 1, 20, 4, 32")
+    dump = log("torch_error.txt")[log("torch_error.txt").index("ConvolutionParams") :]
+    for text in (lstm, dump, XLA_FILTER):
+        wrapped = (
+            fill(text, n, break_long_words=False, break_on_hyphens=False) for n in range(40, 160)
+        )
+        for changed in (*wrapped, json.dumps(text), html.escape(text), text.replace(" ", "\xa0")):
+            assert read(changed) == read(text)
 
 
 def test_a_message_that_is_cut_off_is_counted():

@@ -25,15 +25,21 @@ MEANINGS = {
 }
 NO_ENGINE = "No engine would run a convolution: for want of memory, or as none supports its shape."
 BAD_KERNEL = "A kernel failed, and a later call noticed. It need not be one of cuDNN's."
+STRAY_WRITE = "An engine wrote outside its buffers. `run --engines all` on its case names it."
 # Errors that come without a status.
 PHRASES = {
     **dict.fromkeys(("unable to find an engine", "find a valid cudnn algorithm"), NO_ENGINE),
     **dict.fromkeys(("no algorithm worked", "failed to get convolution algorithm"), NO_ENGINE),
+    **dict.fromkeys(("out-of-bounds write in conv", "redzone mismatch"), STRAY_WRITE),
+    "canuse32bitindexmath": "PyTorch's own check refused a tensor of 2^31 elements or more.",
+    "plan failed with a cudnnexception": "A harmless warning: PyTorch went on to another engine.",
+    **dict.fromkeys(("poolbackward launch failed", "poolforward launch failed"), BAD_KERNEL),
     **dict.fromkeys(("illegal memory access", "misaligned address"), BAD_KERNEL),
     **dict.fromkeys(
         (
             *("cudnn version incompatibility", "loaded runtime cudnn library"),
             *("unable to load any of {libcudnn", "could not load library libcudnn"),
+            *("cannot load symbol cudnn", "could not locate cudnn"),
             "dnn library initialization failed",
         ),
         f"cuDNN could not be loaded, or is not the version that the framework needs. {DOCTOR}",

@@ -1,9 +1,11 @@
 """The commands `cudnn-conformance capture` and `import`."""
 
 import os
+import signal
 import sys
 import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -24,7 +26,10 @@ def capture(
     ] = False,
 ) -> None:
     """Run a program unchanged, and write the cases that it gave cuDNN."""
-    if output.is_dir() or not os.access(output if output.exists() else output.parent, os.W_OK):
+    if str(output) == "-":
+        refuse("the program keeps standard output; name a file")
+    place = output if output.exists() else output.parent
+    if output.is_dir() or not output.parent.is_dir() or not os.access(place, os.W_OK):
         refuse(f"cannot write {output}; name a file in a folder that exists")
     with tempfile.TemporaryDirectory(prefix="cudnn-capture-", ignore_cleanup_errors=True) as folder:
         try:
@@ -40,12 +45,16 @@ def capture(
         code = recording.follow()
     ending = [*recording.ending()]
     try:
-        recording.save(ending)
+        if not recording.has_nothing_to_say:
+            recording.save(ending)
     except OSError as error:
         typer.echo(recording.text(ending), err=True)
         tell([f"cannot write {output} ({error.strerror}), so its text stands above"])
         raise typer.Exit(code or 2) from None
     tell([*ending, *recording.summary()])
+    if recording.process.returncode == -signal.SIGINT:  # or a shell's loop would go on
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
     raise typer.Exit(code)
 
 
@@ -69,5 +78,7 @@ def import_cases(
 
 
 def tell(lines: Iterable[str]) -> None:
-    for line in lines:
-        typer.echo(printable(line), err=True)
+    text = "".join(f"{printable(line)}\n" for line in lines)
+    # Unbuffered, so that a reader who has left does not change the exit status.
+    with suppress(BrokenPipeError), open(sys.stderr.fileno(), "wb", 0, closefd=False) as stderr:
+        stderr.write(text.encode())

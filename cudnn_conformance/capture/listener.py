@@ -87,6 +87,14 @@ class Listener:
             elif not message.has("status: type="):
                 self.hear_call(message)
 
+    def rest(self) -> None:
+        """Let go of the text, as the process has long been silent."""
+        self.feed("", is_last=True)
+        self.splitter.forget()
+        self.complaint = self.refusal
+        if self.complaint:
+            self.complaint.message = self.complaint.message.alone()
+
     def hear_call(self, message: Message) -> None:
         self.complaint = None
         try:

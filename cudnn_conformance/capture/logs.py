@@ -1,25 +1,19 @@
 """The log files of a running program, one per process, which are read and emptied as they grow."""
 
-import ctypes
 import os
-from collections.abc import Iterator
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 
+from . import holes
+from .holes import free_up_to, is_running
 from .ledger import Ledger
 from .listener import Listener
 
 CHUNK_BYTES = 2**22
 MAX_UNREAD_BYTES = 2**30  # of all files together
-PUNCH_A_HOLE = 0x01 | 0x02  # FALLOC_FL_KEEP_SIZE and FALLOC_FL_PUNCH_HOLE
-
-libc = ctypes.CDLL(None, use_errno=True)
-libc.fallocate.argtypes = (ctypes.c_int, ctypes.c_int, ctypes.c_int64, ctypes.c_int64)
-
-
-def free_up_to(descriptor: int, end: int) -> None:
-    """cuDNN goes on writing at its own offset, so the file cannot be made shorter."""
-    if libc.fallocate(descriptor, PUNCH_A_HOLE, 0, end):
-        raise OSError(code := ctypes.get_errno(), os.strerror(code))
+AWAKE = 64  # the listeners that keep the end of their log, of those that wrote last
 
 
 class Logs:
@@ -29,7 +23,8 @@ class Logs:
         self.folder, self.ledger = folder, ledger
         self.listeners: dict[str, Listener] = {}  # by process id
         self.offsets: dict[str, int] = {}
-        self.skipped_bytes = 0
+        self.awake: dict[str, None] = {}  # the latest last
+        self.skipped_bytes, self.is_lost = 0, False
         with (folder / "trial").open("wb") as trial:
             free_up_to(trial.fileno(), 1)
         (folder / "trial").unlink()
@@ -40,21 +35,35 @@ class Logs:
 
     def read_some(self) -> bool:
         """Says whether there was anything."""
-        sizes = {entry.name: entry.stat().st_size for entry in os.scandir(self.folder)}
+        sizes = self.sizes()
         for name, size in sizes.items():
             if name not in self.offsets or size < self.offsets[name]:  # a new program has that id
                 self.offsets[name], self.listeners[name] = 0, Listener(self.ledger)
         unread = {name: n for name, size in sizes.items() if (n := size - self.offsets[name])}
         is_too_much = sum(unread.values()) > MAX_UNREAD_BYTES
         for name, count in unread.items():
-            self.read(name, skip=max(count - CHUNK_BYTES, 0) * is_too_much)
+            with suppress(FileNotFoundError):
+                self.read(name, skip=max(count - CHUNK_BYTES, 0) * is_too_much)
+        self.awake = {name: None for name in self.awake if name not in unread} | dict.fromkeys(
+            unread
+        )
+        for name in [*self.awake][: -max(AWAKE, len(unread))]:
+            del self.awake[name]
+            self.listeners[name].rest()
         return bool(unread)
+
+    def sizes(self) -> dict[str, int]:
+        try:
+            return {entry.name: entry.stat().st_size for entry in os.scandir(self.folder)}
+        except FileNotFoundError:
+            self.is_lost = True
+            return {}
 
     def read(self, name: str, skip: int) -> None:
         with (self.folder / name).open("r+b", buffering=0) as file:
             chunk = os.pread(file.fileno(), CHUNK_BYTES, self.offsets[name] + skip)
             self.offsets[name] += skip + len(chunk)
-            free_up_to(file.fileno(), max(self.offsets[name], 1))
+            free_up_to(file.fileno(), self.offsets[name])
         if skip:
             self.skipped_bytes += skip
             self.listeners[name].splitter.forget()
@@ -62,11 +71,26 @@ class Logs:
 
     def finish(self) -> None:
         """A process that outlives the program may never stop writing."""
-        ends = {entry.name: entry.stat().st_size for entry in os.scandir(self.folder)}
-        while self.read_some() and any(self.offsets[name] < end for name, end in ends.items()):
+        ends = self.sizes()
+        while self.read_some() and any(
+            self.offsets.get(name, end) < end for name, end in ends.items()
+        ):
             pass
         for listener in self.listeners.values():
             listener.feed("", is_last=True)
 
-    def still_running(self) -> Iterator[str]:
-        return (name for name in self.listeners if Path("/proc", name, "exe").exists())
+    def leave(self) -> list[str]:
+        """The processes that still run. One of ours stays, or their logs would fill the disk."""
+        names = [name for name in self.sizes() if is_running(name)]
+        descriptors = {name: os.open(self.folder / name, os.O_WRONLY) for name in names}
+        if descriptors:
+            pairs = (str(word) for pair in descriptors.items() for word in pair)
+            subprocess.Popen(
+                [sys.executable, "-I", holes.__file__, *pairs],
+                pass_fds=[*descriptors.values()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        return names

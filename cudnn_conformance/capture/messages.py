@@ -74,6 +74,12 @@ class Message:
         strides = shape.numbers("strideA") if has_strides else ()
         return Described(own.word("dataType", "type"), rest.numbers("dimA"), strides)
 
+    def alone(self) -> "Message":
+        """With no more of the log than it may need."""
+        cut = max(self.start - LOOK_BACK, 0)
+        log = self.log[cut : self.end]
+        return Message(self.function, log, self.start - cut, len(log), self.severity)
+
     def earlier(self, function: str) -> "Message | None":
         """The latest call of a function before this message, with its arguments."""
         end = self.start
@@ -86,9 +92,9 @@ class Message:
 
 def end_of(log: str, start: int) -> int:
     """At its time stamp, or wherever it was cut off."""
-    end = log.find("Time: ", start)
+    end = log.find("CuDNN (v", start + 1)
     end = len(log) if end < 0 else end
-    return end if (next_one := log.find("CuDNN (v", start + 1, end)) < 0 else next_one
+    return end if (stamp := log.find("Time: ", start, end)) < 0 else stamp
 
 
 class Splitter:

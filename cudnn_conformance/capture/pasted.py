@@ -1,7 +1,10 @@
 """The shapes in the errors that PyTorch, XLA and TensorFlow print."""
 
+import html
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,7 @@ from ..cases.base import Shape
 from .shapes import Described, Inexpressible, convolution, evenly, valid, with_tf32
 
 REACH = 2**13  # no error is longer
+LOOK_BACK = 2**18  # for the lines on which XLA defines operands
 TORCH_TYPES = {"float": "FLOAT", "double": "DOUBLE", "half": "HALF"}
 # Its snippet has no word for the one other type that PyTorch gives cuDNN.
 TORCH_TYPES |= dict.fromkeys(("bfloat16", "unsupported"), "BFLOAT16")
@@ -28,24 +32,49 @@ def numbers(text: str) -> Shape:
     return tuple(map(int, re.findall(r"-?\d+", text)))
 
 
-def torch_dump(text: str, at: int) -> Case:
-    dump = text[at : at + REACH].partition("Pointer addresses")[0]
-    x, y, w = (
-        need(rf"\b{name}: \w+Descriptor.*?DATA_(\w+).*?dimA = ([\d, ]+)(?=[^\d, ])(.*)", dump)
-        for name in ("input", "output", "weight")
-    )
-    x, y = (
-        Described(t[0], numbers(t[1]), numbers(need(r"strideA = ([\d, ]+)", t[2]))) for t in (x, y)
-    )
+@dataclass(frozen=True)
+class Paste:
+    """The text around the mark of one error, up to those of its neighbours."""
+
+    text: str
+    begin: int
+    at: int
+    end: int
+
+    @property
+    def before(self) -> str:
+        return reflowed(self.text[max(self.begin, self.at - REACH) : self.at])
+
+    @property
+    def after(self) -> str:
+        return reflowed(self.text[self.at : min(self.end, self.at + REACH)])
+
+
+def reflowed(text: str) -> str:
+    """As one line, however a browser, a chat or JSON had wrapped and escaped it."""
+    return " ".join(html.unescape(text).replace("\\n", " ").split())
+
+
+def torch_tensor(name: str, dump: str) -> Described:
+    dtype, rank, rest = need(rf"\b{name}: .*?DATA_(\w+).*?nbDims = (\d+)(.*)", dump)
+    # Each number has its comma, which tells it from one that is cut off, or begins the next line.
+    listed = rf"A = ((?:\d+, ?){{{rank}}})"
+    strides = () if name == "weight" else numbers(need(f"stride{listed}", rest))
+    return Described(dtype, numbers(need(f"dim{listed}", rest)), strides)
+
+
+def torch_dump(paste: Paste) -> Case:
+    dump = paste.after.partition("Pointer addresses")[0]
+    x, y, w = (torch_tensor(name, dump) for name in ("input", "output", "weight"))
     pad, stride, dilation = (
         numbers(need(rf"\b{name} = (\[.*?\])", dump)) for name in ("padding", "stride", "dilation")
     )
-    case = convolution(x, Described(w[0], numbers(w[1])), y, stride, evenly(pad), dilation)
+    case = convolution(x, w, y, stride, evenly(pad), dilation)
     return with_tf32(case, "allow_tf32 = true" in dump)
 
 
-def torch_snippet(text: str, at: int) -> Case:
-    snippet = text[at : at + REACH].partition("out = net")[0]
+def torch_snippet(paste: Paste) -> Case:
+    snippet = paste.after.partition("out = net")[0]
     shape, dtype = need(r"randn\((\[.*?\]), dtype=torch\.(\w+)", snippet)
     layer = need(r"nn\.Conv\dd\((.*?)\)", snippet)
     x = numbers(shape)
@@ -60,7 +89,7 @@ def torch_snippet(text: str, at: int) -> Case:
         Described(TORCH_TYPES[dtype], w, strides_in(order, w)),
         *(None, stride, evenly(pad), dilation),
     )
-    flags = re.findall(r"cudnn\.allow_tf32 = (\w+)", text[max(at - REACH // 8, 0) : at])
+    flags = re.findall(r"cudnn\.allow_tf32 = (\w+)", paste.before)
     return with_tf32(case, flags[-1:] == ["True"])
 
 
@@ -69,13 +98,12 @@ def strides_in(minor_to_major: Any, shape: Shape) -> Shape:
     return tuple(step for _, step in sorted(zip(minor_to_major, steps, strict=False)))
 
 
-def xla_call(text: str, at: int) -> Case:
-    opening = text.rindex("custom-call(", max(at - REACH, 0), at)
-    call, target = text[opening:at], need(r"\$(\w+)", text[at : at + 100])
-    result = need(XLA_ARRAY, text[text.rindex("(", 0, opening) : opening])
-    listed = need(r"\((.*?)\),\s", call)
+def xla_call(paste: Paste) -> Case:
+    head, _, call = paste.before.rpartition("custom-call(")
+    result, target = need(XLA_ARRAY, head.rpartition("(")[2]), need(r"\$(\w+)", paste.after[:100])
+    listed = need(r"(.*?)\),\s", call)
     operands = re.findall(XLA_ARRAY, listed) or [
-        definition(name, text, opening) for name in re.findall(r"[\w.\-]+", listed)[:2]
+        definition(name, paste) for name in re.findall(r"[\w.\-]+", listed)[:2]
     ]
     first, second = operands[:2]
     arrays = {
@@ -85,20 +113,18 @@ def xla_call(text: str, at: int) -> Case:
     labels = need(r"dim_labels=(\w+)_(\w+)->(\w+)", call)
     x, w, y = map(xla_tensor, arrays, labels, ("bf", "oi", "bf"))
 
-    window, rank = (
-        dict(re.findall(r"(\w+)=(\S+)", need(r"window=\{(.*?)\}", call))),
-        len(x.shape) - 2,
-    )
+    window = dict(re.findall(r"(\w+)=(\S+)", need(r"window=\{(.*?)\}", call)))
+    rank = len(x.shape) - 2
     stride, dilation = (numbers(window.get(name, "1x" * rank)) for name in ("stride", "rhs_dilate"))
     sides = numbers(window.get("pad", "0_0x" * rank))
     pad = tuple(zip(sides[::2], sides[1::2], strict=True))
     return with_tf32(convolution(x, w, y, stride, pad, dilation), "highest" not in call)
 
 
-def definition(name: str, text: str, before: int) -> tuple[str, str, str]:
-    if (at := text.rfind(f"%{name} = ", 0, before)) < 0:
+def definition(name: str, paste: Paste) -> tuple[str, str, str]:
+    if (at := paste.text.rfind(f"%{name} = ", max(paste.at - LOOK_BACK, 0), paste.at)) < 0:
         raise Inexpressible("an XLA convolution that is printed without its operands' shapes")
-    return need(XLA_ARRAY, text[at : at + REACH].partition(" = ")[2])
+    return need(XLA_ARRAY, paste.text[at : at + REACH].partition(" = ")[2])
 
 
 def xla_tensor(array: tuple[str, str, str], labels: str, leading: str) -> Described:
@@ -108,9 +134,9 @@ def xla_tensor(array: tuple[str, str, str], labels: str, leading: str) -> Descri
     return Described(dtype, tuple(shape[a] for a in axes), tuple(strides[a] for a in axes))
 
 
-def tensorflow_config(text: str, at: int) -> Case:
+def tensorflow_config(paste: Paste) -> Case:
     """It names neither the type nor the lengths; TensorFlow's default is fp32 with TF32."""
-    config = text[at : at + REACH // 8]
+    config = paste.after
     cell, skips_input, _ = numbers(need(r"rnn_direction_mode\]: (\d+, \d+, \d+)", config))
     sizes = numbers(need(r"batch_size[^\]]*\]:[^\[]*\[([\d, ]+)\]", config))
     layers, c, state, directions, steps, batch, h = (*sizes, 0)[:7]
@@ -126,11 +152,11 @@ def tensorflow_config(text: str, at: int) -> Case:
     )
 
 
-FORMS: dict[str, tuple[str, Callable[[str, int], Case]]] = {
+FORMS: dict[str, tuple[str, Callable[[Paste], Case]]] = {
     "ConvolutionParams": ("PyTorch's ConvolutionParams", torch_dump),
     "data = torch.randn([": ("PyTorch's snippet", torch_snippet),
     "__cudnn$conv": ("XLA's convolution", xla_call),
-    "with model config: ": ("TensorFlow's model config", tensorflow_config),
+    "[rnn_mode,": ("TensorFlow's model config", tensorflow_config),
 }
 
 
@@ -141,21 +167,24 @@ class Pastes:
         self.text, self.unread = "", 0
 
     def feed(self, more: str, is_last: bool = False) -> Iterator[Case | Inexpressible]:
-        text, begin = self.text + more, self.unread
+        text, begin = self.text + more.replace("\xa0", " "), self.unread
         whole = len(text) if is_last else max(len(text) - REACH, begin)
-        kept = max(whole - 2**20, 0)  # XLA defines operands on earlier lines
+        kept = max(whole - LOOK_BACK, 0)
         self.text, self.unread = text[kept:], whole - kept
-        places = [(at, mark) for mark in FORMS for at in occurrences(mark, text, begin, whole)]
-        for at, mark in sorted(places):
-            name, read = FORMS[mark]
+        marks = {at: mark for mark in FORMS for at in occurrences(mark, text, begin - REACH)}
+        places = [0, *sorted(marks), len(text)]
+        for paste in map(partial(Paste, text), places, places[1:], places[2:]):
+            if not begin <= paste.at < whole:
+                continue
+            name, read = FORMS[marks[paste.at]]
             try:
-                yield read(text, at)
+                yield read(paste)
             except Inexpressible as what:
                 yield what
             except (LookupError, ValueError, ArithmeticError):
                 yield Inexpressible(f"{name}, which is cut off or unreadable")
 
 
-def occurrences(mark: str, text: str, begin: int, end: int) -> Iterator[int]:
-    while (begin := text.find(mark, begin, end + len(mark) - 1) + 1) > 0:
+def occurrences(mark: str, text: str, begin: int) -> Iterator[int]:
+    while (begin := text.find(mark, max(begin, 0)) + 1) > 0:
         yield begin - 1

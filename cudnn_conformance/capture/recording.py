@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import signal
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
@@ -13,11 +12,10 @@ from ..children import how_it_ended
 from ..terminal import printable
 from .ledger import Ledger, calls
 from .logs import Logs
+from .signals import Relay
 
 POLL_SECONDS, SAVE_SECONDS = 0.05, 10
 MAX_PROCESSES_SHOWN = MAX_COMPLAINTS_SHOWN = 8
-FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
-PASSED_ON = (*FROM_THE_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 class Recording:
@@ -29,25 +27,32 @@ class Recording:
     def start(self) -> None:
         variables = os.environ | self.logs.variables(self.errors_only)
         self.process = subprocess.Popen(self.command, env=variables, close_fds=False)
-        for number in PASSED_ON:
-            signal.signal(number, self.pass_on)
-
-    def pass_on(self, number: int, _frame: object) -> None:
-        if not (number in FROM_THE_KEYBOARD and has_the_keyboard()):
-            self.process.send_signal(number)
+        self.relay = Relay()
 
     def follow(self) -> int:
         """The program's exit status, as a shell gives it."""
         saved = time.monotonic()
         while (code := self.process.poll()) is None:
+            self.relay.pass_on(self.process)
             if not self.logs.read_some():
                 time.sleep(POLL_SECONDS)
-            if time.monotonic() > saved + SAVE_SECONDS and self.output.is_file():
+            if time.monotonic() > saved + SAVE_SECONDS and self.logs.listeners and self.is_a_file:
                 with suppress(OSError):  # the last try reports it
                     self.save(["The program was still running."])
                 saved = time.monotonic()
         self.logs.finish()
+        self.outliving = self.logs.leave()
         return code if code >= 0 else 128 - code
+
+    @property
+    def is_a_file(self) -> bool:
+        """Or will be one; a pipe or a terminal can be written only once."""
+        return self.output.is_file() or not self.output.exists()
+
+    @property
+    def has_nothing_to_say(self) -> bool:
+        """Then an earlier file stays, as after a mistyped script's name."""
+        return bool(self.process.returncode) and not self.logs.listeners and self.output.is_file()
 
     def text(self, ending: Sequence[str]) -> str:
         ledger, what = self.ledger, "errors and warnings" if self.errors_only else "calls"
@@ -60,6 +65,8 @@ class Recording:
         self.output.write_text(self.text(ending), encoding="utf-8")
 
     def gaps(self) -> Iterator[str]:
+        if self.logs.is_lost:
+            yield f"{self.logs.folder} was removed, and with it the rest of the log."
         if skipped := self.logs.skipped_bytes:
             yield (
                 f"{skipped >> 20:,} MiB of log came too fast, and were skipped to spare the disk: "
@@ -67,7 +74,7 @@ class Recording:
             )
 
     def ending(self) -> Iterator[str]:
-        for process in self.logs.still_running():
+        for process in self.outliving:
             yield f"Process {process} is still running. Its later calls are not captured."
         if code := self.process.returncode:
             yield f"The program {how_it_ended(code)}."
@@ -90,18 +97,13 @@ class Recording:
         complaints = [*ledger.complaint_lines()]
         shown = [line for line in complaints if self.errors_only or line.startswith("Error")]
         yield from shown[:MAX_COMPLAINTS_SHOWN]
-        if self.errors_only:
+        if self.has_nothing_to_say:
+            yield f"cuDNN logged nothing, so {self.output} is as it was."
+        elif self.errors_only:
             yield f"Errors and warnings from cuDNN: {ledger.complaints.total():,}, in {self.output}"
         elif cases:
             yield f"Cases: {cases:,}, from {calls(ledger.clock)}, in {self.output}"
         elif self.logs.listeners:
             yield "The program loaded cuDNN, but gave it no work that is a case."
         else:
-            yield "No process logged anything, so the program did not use cuDNN 9."
-
-
-def has_the_keyboard() -> bool:
-    """Then the program, which is in the same group, has the signal already."""
-    with suppress(OSError), Path("/dev/tty").open("rb") as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    return False
+            yield "No process logged anything: until it ended, the program did not use cuDNN 9."

@@ -16,6 +16,7 @@ FOLDED_EFFORT = 2**31
 PER_ELEMENT, PER_TAP = 1024, 32
 # Odd primes, so that no offset which wraps at a power of two lands on a repeat.
 PERIODS = (65521, 8191, 1021, 251, 127, 61, 31, 19, 13, 11, 7, 5)
+LAST_RESORT = 3
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def fold_of(case: Any) -> Fold:
     for period in PERIODS:
         if effort((fold := folded(case, period)).case) <= FOLDED_EFFORT:
             break
-    return fold
+    return fold if effort(fold.case) <= MOST_EFFORT else folded(case, LAST_RESORT)
 
 
 def folded(case: SpatialCase, period: int) -> Fold:

@@ -9,7 +9,7 @@ from .base import Shape
 from .folding import Axes, folded_shape
 
 WRAP_BYTES = 2**31  # every multiple of 2^31 elements is one of this too
-NEAR, RANDOM_PLACES = 32, 4096
+NEAR, RANDOM_PLACES, MOST_REPEATS = 32, 4096, 2**20
 
 
 class Once(np.ndarray):
@@ -60,16 +60,20 @@ def grid(rows: list[np.ndarray]) -> np.ndarray:
 
 
 def sampled(axes: Axes, itemsize: int, lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
-    """The borders, the crossings, random places, and each repeat of what varies most."""
+    """The borders, the crossings, random places, and the repeats of what varies most."""
     sizes = shape_of(axes)
     borders = grid([np.unique(np.clip([0, 1, n // 2, n - 2, n - 1], 0, n - 1)) for n in sizes])
     # RandomState is the one generator that gives the same numbers in every release of NumPy.
     anywhere = np.random.RandomState(0).randint(sizes, size=(RANDOM_PLACES, len(sizes))).T
     with np.errstate(invalid="ignore", over="ignore"):
         varied = np.unravel_index((highest.astype(np.float64) - lowest).argmax(), lowest.shape)
+    turns = [range(axis.counts[i]) for axis, i in zip(axes, varied, strict=True)]
+    while math.prod(map(len, turns)) > MOST_REPEATS:
+        longest = turns.index(max(turns, key=len))
+        turns[longest] = turns[longest][::-2]
     repeats = [
-        axis.unfold(np.array(i), np.arange(axis.counts[i]))
-        for axis, i in zip(axes, varied, strict=True)
+        axis.unfold(np.array(i), np.array(t))
+        for axis, i, t in zip(axes, varied, turns, strict=True)
     ]
     return np.hstack([borders, crossings(axes, itemsize, NEAR), anywhere, grid(repeats)])
 

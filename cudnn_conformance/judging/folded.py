@@ -7,17 +7,19 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from ..cases import BNorm, Case, Tensors
 from ..cases.fills import Fill, fills_of, generator, make_inputs
 from ..cases.folding import fold_of, periodic
 from ..cases.sampling import Once, crossings, fold_index
 from .bounds import bounds
-from .rounding import Problem, Reference
+from .rounding import Problem, Reference, accumulation
 from .trial import Trial
 
 SUMS_OVER_POSITIONS = ("dw", "db", "dscale", "dbias")
 LARGEST_DEVIATION = 2**12
+SPIKES = 16  # in a channel, besides those at the crossings
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,17 @@ class SparseTrial(Trial):
     @property
     def label(self) -> str:
         return f"sparse {self.fill}"
+
+
+@dataclass(frozen=True)
+class SpikeTrial(Trial):
+    """Any part of a repeating x has the statistics of the whole. These rest on a few elements."""
+
+    needless_passes = ("bwd",)
+
+    @property
+    def label(self) -> str:
+        return "spike"
 
 
 def folded_trials(case: Case, reference: Reference, seed: int) -> tuple[Trial, ...]:
@@ -60,11 +73,38 @@ def trials_of_fill(case: Case, reference: Reference, seed: int, fill: Fill) -> I
         solve_sparse = partial(with_dy_once, solve, counts)
     yield trial(DenseTrial, dense, solve, SUMS_OVER_POSITIONS)
 
+    if isinstance(case, BNorm) and case.training and fill is Fill.REAL:
+        yield spike_trial(case, inputs, solve, generator(case, "spikes", seed))
+
     if len(case.input_shapes) > 1:  # it has weights
         sparse = inputs["dy"].copy()
         places = fold_index(axes["dy"], crossings(axes["dy"], case.storage("dy").itemsize, 1))
         sparse[places] += sparse[places] == 0
         yield trial(SparseTrial, sparse.view(Once), solve_sparse, ["dx"])
+
+
+def spike_trial(case: BNorm, inputs: Tensors, solve: Reference, rng: Generator) -> Trial:
+    axes, shape = fold_of(case).axes["x"], inputs["x"].shape
+    is_spike = np.zeros(shape, bool)
+    anywhere = [rng.integers(size, size=(SPIKES, case.c)) for size in shape]
+    is_spike[anywhere[0], np.arange(case.c), *anywhere[2:]] = True
+    is_spike[fold_index(axes, crossings(axes, case.storage("x").itemsize, 1))] = True
+    x = case.storage("x").rounded(is_spike * rng.uniform(64, 128, shape))
+    zeros = dict.fromkeys(("running_mean", "running_var"), np.zeros_like(inputs["bias"]))
+    given = inputs | zeros | {"x": x.view(Once)}
+
+    # One more sample, of zeros, stands for all the elements that the small case lacks.
+    exact = {name: np.asarray(tensor, np.float64) for name, tensor in given.items()}
+    for name in ("x", "dy"):
+        exact[name] = np.concatenate([exact[name], np.zeros((1, *shape[1:]))])
+    counts = np.ones_like(exact["x"])
+    counts[-1] = case.values_per_channel / math.prod(shape[2:]) - shape[0]
+    problem = Problem(Fill.REAL, exact, partial(solve, counts=counts), rng)
+    summing = accumulation(case, case.values_per_channel)
+    limits = {
+        n: summing * r if n.startswith("new_") else np.inf for n, r in problem.expected.items()
+    }
+    return SpikeTrial(given, problem, limits)
 
 
 def summable(dy: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -82,7 +82,7 @@ def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: boo
         )
         judge_fault(execution.fault, running, judgement)
     else:
-        check_complete(case, trials, execution)
+        check_complete(trials, execution)
 
     judge_proof(case, on_gpu, judgement)
     return judgement
@@ -133,10 +133,8 @@ def judge_result(
             judgement.fail(Verdict.MISMATCH, result.name, reason)
 
 
-def check_complete(case: Case, trials: Sequence[Trial], execution: Execution) -> None:
+def check_complete(trials: Sequence[Trial], execution: Execution) -> None:
     for index, trial in enumerate(trials):
-        sources = (case.gradient_passes.get(name, ()) for name in trial.needless_passes)
-        needless = {f"d{name}" for names in sources for name in names}
         returned = {name for p in execution.passes if p.fill == index for name in p.tensors}
-        if missing := trial.expected.keys() - needless - returned:
+        if missing := trial.judged - returned:
             raise HarnessError(f"the backend did not return {', '.join(sorted(missing))}")

@@ -14,6 +14,8 @@ from .rounding import Bound
 def compare_survey(
     case: Case, name: str, actual: np.ndarray, expected: np.ndarray, bound: Bound
 ) -> Comparison:
+    if np.all(bound == np.inf):
+        return Comparison(0.0)
     storage, axes = case.storage(name), fold_of(case).axes[name]
     if actual.dtype != storage.carrier:
         return Comparison(np.inf, f"has the type {actual.dtype}, not {storage.carrier}")

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from ..cases import Tensors
 from ..cases.fills import Fill
 from .bounds import Bounds
@@ -28,3 +30,8 @@ class Trial:
     @property
     def expected(self) -> Tensors:
         return self.problem.expected
+
+    @property
+    def judged(self) -> set[str]:
+        """The results for which something is promised."""
+        return {name for name in self.expected if np.any(self.bounds[name] != np.inf)}

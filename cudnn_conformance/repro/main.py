@@ -77,13 +77,13 @@ def run_attempts(repro: Repro) -> list[bool]:
 def run_passes(repro: Repro, trial: Trial, arguments: tuple[Any, ...]) -> Results:
     inputs = {name: tensor.copy() for name, tensor in trial.inputs.items()}
     passes = iter(repro.launch(repro.case, inputs, *arguments))
-    return {name: next(passes)() for name in repro.passes}
+    return {name: next(passes)() for name in repro.passes if name not in trial.needless_passes}
 
 
 def mismatches(repro: Repro, trials: Sequence[Trial], fills: list[Results]) -> Iterator[str]:
     for trial, results in zip(trials, fills, strict=True):
         if repro.passes == repro.case.passes:
-            for name in sorted(set(trial.expected).difference(*results.values())):
+            for name in sorted(trial.judged.difference(*results.values())):
                 yield f"{name} ({trial.label} fill) was not returned"
         for pass_name, tensors in results.items():
             evidence = (fills[0][pass_name], repro.notes.get(pass_name, []))

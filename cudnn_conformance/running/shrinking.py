@@ -9,6 +9,7 @@ from typing import Any
 
 from ..cases import Case, CaseError, Conv
 from ..cases.base import PER_AXIS_DEFAULTS, SpatialCase
+from ..cases.folding import judgeable
 
 PER_AXIS = ("size", "kernel", *PER_AXIS_DEFAULTS)
 LEAST = {"pad": 0, "outpad": 0, "proj": 0}
@@ -39,7 +40,7 @@ def simpler(case: Case) -> Iterator[Case]:
     """Every valid case one step down. The op, its mode, the type and the layout stay."""
     for change in changes(case):
         with suppress(CaseError):
-            yield replace(case, **change)
+            yield judgeable(replace(case, **change))
 
 
 def changes(case: Case) -> Iterator[dict[str, Any]]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..backends.common import CACHED_CASES
+from ..cases.folding import is_folded
 from ..checks.base import CaseCheck, Check, least_bytes
 from ..judging.judge import Judgement, judge
 from ..judging.trials import Trial
@@ -129,7 +130,7 @@ class Soak:
 
     def stress(self, batch: list[Subject]) -> None:
         worker = self.runner.worker_for(batch[0].check, batch[0].tally.backend)
-        trials = {subject: subject.check.trials(self.context.seed) for subject in batch}
+        trials = {subject: subject.check.trials(self.context.seed)[:2] for subject in batch}
         copies = max(1, min(JOBS_PER_BURST // len(batch), BURST_BYTES // bytes_of(batch)))
         for number in range(BURSTS_PER_BATCH):
             if number == 1:  # the first burst lets the framework's allocator grow
@@ -175,7 +176,8 @@ class Soak:
         worker.close()
         if fault.out_of_memory:
             self.bursts_out_of_memory += 1
-            self.headroom *= 2  # the squeeze was too tight, which is no fault of cuDNN's
+            if not any(is_folded(subject.check.case) for subject in subjects):
+                self.headroom *= 2  # the squeeze was too tight, which is no fault of cuDNN's
             return
         subject = subjects[at.job]
         # Launches are asynchronous, so the call that reports a fault may not have caused it.
