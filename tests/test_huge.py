@@ -255,6 +255,17 @@ def test_a_case_that_does_not_fit_is_unsupported_with_its_sizes(suites):
         assert reason in record["reason"]
 
 
+def test_only_a_huge_case_that_is_named_is_tried_on_every_engine(suites):
+    def variants(*options):
+        direct = ("-p", "tests.standins.direct", "--backend", "cupy", "--suite", "conv")
+        run = suites(*direct, "--collect-only", "-q", "-k", "n513", "--engines", "all", *options)
+        return [line.partition("-cupy")[2] for line in run.output.splitlines() if "::" in line]
+
+    assert variants("--tier", "nightly") == ["]"]
+    assert variants("--tier", "nightly", "--select", "find") == []
+    assert variants("--cases", "limits", "--select", "find") == ["]", "/all-engines]"]
+
+
 def test_a_huge_case_says_that_it_was_sampled_and_has_a_script(suites):
     pytest.importorskip("torch")
     case = "pool-avg-n3-c2-in3400x3400-kernel1x1-stride8x8-fp32-nchw"

@@ -49,10 +49,11 @@ class Planner:
 
     def with_sweeps(self, checks: Iterable[Check]) -> Iterator[Check]:
         for check in checks:
-            if not self.sweeps_only:
+            # Trying every engine on a huge case takes minutes, so only a user's own gets that.
+            may_try_engines = self.options.has_own_cases or not is_folded(check.case)
+            if not self.sweeps_only and (may_try_engines or self.options.select == "get"):
                 yield check
-            is_too_long = is_folded(check.case) and not self.options.has_own_cases
-            if self.scope and not is_too_long and (sweep := on_engines(check, self.scope)):
+            if self.scope and may_try_engines and (sweep := on_engines(check, self.scope)):
                 yield sweep
 
     def tests(self, file: Path, marker: pytest.Mark) -> Iterator[tuple[Check, str]]:
