@@ -258,7 +258,9 @@ def test_a_case_that_does_not_fit_is_unsupported_with_its_sizes(suites):
 def test_only_a_huge_case_that_is_named_is_tried_on_every_engine(suites):
     def variants(*options):
         direct = ("-p", "tests.standins.direct", "--backend", "cupy", "--suite", "conv")
-        run = suites(*direct, "--collect-only", "-q", "-k", "n513", "--engines", "all", *options)
+        run = suites(
+            *direct, "--collect-only", "-q", "-k", "n513-c64-k64-in256", "--engines", "all", *options
+        )
         return [line.partition("-cupy")[2] for line in run.output.splitlines() if "::" in line]
 
     assert variants("--tier", "nightly") == ["]"]

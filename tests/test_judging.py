@@ -184,3 +184,17 @@ def test_a_mismatch_says_how_many_where_and_the_worst():
 )
 def test_nan_or_a_wrong_shape_or_type_fails_under_any_bound(actual, told):
     assert told in compare(actual, np.zeros(2), 1e30, np.dtype(np.float32)).complaint
+
+
+def test_a_long_variance_that_is_summed_term_by_term_passes():
+    def kernel(case, inputs):
+        x = np.moveaxis(inputs["x"], 1, -1)
+
+        def mean(terms):
+            return np.cumsum(terms.reshape(-1, case.c), 0)[-1] / case.values_per_channel
+
+        y = (x - mean(x)) / np.sqrt(mean((x - mean(x)) ** 2) + case.eps)
+        y = np.moveaxis(y * inputs["scale"] + inputs["bias"], -1, 1)
+        return solve(case, inputs) | {"y": y}
+
+    assert judged("bnorm-train-n64-c64-in32x32-fp32-nchw", kernel).verdict == "pass"

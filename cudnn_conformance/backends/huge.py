@@ -6,7 +6,7 @@ Tensors here have their axes in the order of their memory.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,9 @@ class Arrays:
         axes, channels_last = fold_of(case).axes[name], fold_of(case).case.channels_last
         in_memory = in_memory_order(axes, channels_last)
         if not isinstance(given, Once):
-            return self.compiled(repeated)(self.xp, in_memory, uploaded)
+            for step in reversed(self.steps(in_memory)):
+                uploaded = self.compiled(repeated)(step, uploaded)
+            return uploaded
         offsets = placed_once(axes, case.storage(name).itemsize, channels_last)
         values = self.xp.reshape(uploaded, (-1,))
         zeros = self.xp.zeros_like(self.xp.broadcast_to(values[:1], (math.prod(shape_of(axes)),)))
@@ -50,44 +52,60 @@ class Arrays:
         in_memory = in_memory_order(axes, channels_last)
         if tuple(tensor.shape) != shape_of(in_memory):
             raise ValueError(f"{name} has the shape {tensor.shape}, not {shape_of(in_memory)}")
-        ends = self.compiled(extremes)(self.xp, in_memory, tensor)
+        ends = (tensor, tensor)
+        for step in self.steps(in_memory):
+            ends = self.compiled(extremes)(step, *ends)
         lowest, highest = (from_layout(download(end), channels_last) for end in ends)
         index = sampled(axes, case.storage(name).itemsize, lowest, highest)
         offsets = strides_of(axes, channels_last) @ index
         samples = download(self.gather(self.xp.reshape(tensor, (-1,)), offsets))
         return np.concatenate([lowest.ravel(), highest.ravel(), samples])
 
+    def steps(self, axes: Axes) -> list["Step"]:
+        """Each is a simple program of its own, for a framework that compiles."""
+        return [Step(self.xp, axes, number) for number, axis in enumerate(axes) if axis.repeats > 1]
+
+
+class Step(NamedTuple):
+    """Folding or unfolding one axis, while those before it are folded and those after it not."""
+
+    xp: Any
+    axes: Axes
+    number: int
+
+    def parts(self, tensor: Any, repeats: int) -> tuple[Any, Any, Any]:
+        """The head, the repeats and the tail, with one row for each index of the axes before."""
+        xp, axes, number = self
+        rows, inner = (
+            math.prod(folded_shape(axes[:number])),
+            math.prod(shape_of(axes[number + 1 :])),
+        )
+        flat, axis = xp.reshape(tensor, (rows, -1)), axes[number]
+        begin, end = axis.head * inner, (axis.head + repeats * axis.period) * inner
+        return flat[:, :begin], xp.reshape(flat[:, begin:end], (rows, repeats, -1)), flat[:, end:]
+
+    def joined(self, head: Any, body: Any, tail: Any) -> Any:
+        xp, axes, number = self
+        shape = (*folded_shape(axes[:number]), -1, *shape_of(axes[number + 1 :]))
+        return xp.reshape(xp.concatenate([head, body, tail], 1), shape)
+
 
 def in_memory_order(axes: Axes, channels_last: bool) -> Axes:
     return (axes[0], *axes[2:], axes[1]) if channels_last else axes
 
 
-def repeated(xp: Any, axes: Axes, tensor: Any) -> Any:
-    for number, axis in reversed([*enumerate(axes)]):
-        if axis.repeats > 1:
-            head, period, tail = parts(xp, tensor, axes, number, 1)
-            body = xp.broadcast_to(period, (len(period), axis.repeats, period.shape[2]))
-            tensor = xp.concatenate([head, xp.reshape(body, (len(period), -1)), tail], 1)
-    return xp.reshape(tensor, shape_of(axes))
+def repeated(step: Step, tensor: Any) -> Any:
+    head, period, tail = step.parts(tensor, 1)
+    rows, _, length = period.shape
+    body = step.xp.broadcast_to(period, (rows, step.axes[step.number].repeats, length))
+    return step.joined(head, step.xp.reshape(body, (rows, -1)), tail)
 
 
-def extremes(xp: Any, axes: Axes, tensor: Any) -> list[Any]:
+def extremes(step: Step, lowest: Any, highest: Any) -> tuple[Any, Any]:
     """Of the repeats of each folded element. A NaN wins both."""
-    ends = []
-    for extreme in (xp.amin, xp.amax):
-        end = tensor
-        for number, axis in enumerate(axes):
-            if axis.repeats > 1:
-                head, body, tail = parts(xp, end, axes, number, axis.repeats)
-                end = xp.concatenate([head, extreme(body, 1), tail], 1)
-        ends.append(xp.reshape(end, folded_shape(axes)))
-    return ends
 
+    def folded(extreme: Callable[[Any, int], Any], tensor: Any) -> Any:
+        head, body, tail = step.parts(tensor, step.axes[step.number].repeats)
+        return step.joined(head, extreme(body, 1), tail)
 
-def parts(xp: Any, tensor: Any, axes: Axes, number: int, repeats: int) -> tuple[Any, Any, Any]:
-    """The head, the repeats and the tail of one axis. Only the axes before it are folded."""
-    axis = axes[number]
-    rows, inner = math.prod(folded_shape(axes[:number])), math.prod(shape_of(axes[number + 1 :]))
-    flat = xp.reshape(tensor, (rows, -1))
-    begin, end = axis.head * inner, (axis.head + repeats * axis.period) * inner
-    return flat[:, :begin], xp.reshape(flat[:, begin:end], (rows, repeats, -1)), flat[:, end:]
+    return folded(step.xp.amin, lowest), folded(step.xp.amax, highest)

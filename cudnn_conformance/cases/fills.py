@@ -85,6 +85,8 @@ def draw_bnorm(case: BNorm, fill: Fill, rng: Generator) -> Tensors:
     if fill is Fill.INTEGER:
         by_channel = x.reshape(case.n, case.c, -1)
         by_channel[0, :, 0], by_channel[-1, :, -1] = 1, -1  # no constant channel
+        if case.values_per_channel > MAX_REAL_TERMS:
+            x = rng.standard_normal(x.shape)  # equal squares would all round the same way in a sum
         density = term_limit(case, fill) / case.values_per_channel
         thin(dy, density, rng, ends=(1, case.c, *[1] * case.rank))
     else:

@@ -8,7 +8,7 @@ import random
 import resource
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from importlib import import_module
@@ -21,7 +21,9 @@ from ..backends.common import CpuOnlyBuild, Fetch, Passes, Settings
 from ..backends.direct import Trespass
 from ..cases import parse_case
 from ..cases.fills import Fill, make_inputs
+from ..cases.folding import is_folded
 from ..libcudnn import candidate, discovery
+from ..libcudnn.engine import Engine
 from ..libcudnn.log import Call, Witness
 from ..results.records import Verdict
 from . import stopwatch
@@ -168,7 +170,8 @@ class Server:
             del passes  # or its tensors would stay while the next fill's are made
 
     def run_sweep(self, sweep: Sweep) -> Iterator[Staged | list[PassResult] | Declined]:
-        stages = [self.backend.stage(sweep.case, *fill) for fill in sweep.fills]
+        fits_at_once = not is_folded(sweep.case)
+        stages = [self.backend.stage(sweep.case, *fill) for fill in sweep.fills if fits_at_once]
         yield Staged()
         heard: set[str | None] = set()
         for engine in sweep.engines:
@@ -176,9 +179,12 @@ class Server:
             # tells which engine is behind an algorithm.
             listening = isinstance(engine.name, str) or engine.operation not in heard
             try:
-                running = [stage(engine) for stage in stages]
-                for name in sweep.case.passes_of(engine.operation):
-                    yield self.run_pass(name, running, listening)
+                names = sweep.case.passes_of(engine.operation)
+                if fits_at_once:
+                    running = [stage(engine) for stage in stages]
+                    yield from (self.run_pass(name, running, listening) for name in names)
+                else:
+                    yield from self.run_fill_by_fill(sweep, engine, names)
                 heard.add(engine.operation)
             except Exception as error:
                 fault = fault_of(error, [], may_refuse=False)
@@ -196,6 +202,19 @@ class Server:
         results = [replace(fetched(i, name, fetch), calls=calls) for i, fetch in enumerate(fetches)]
         self.listen(to_calls=False)
         return results
+
+    def run_fill_by_fill(
+        self, sweep: Sweep, engine: Engine, names: Sequence[str]
+    ) -> Iterable[list[PassResult]]:
+        results: dict[str, list[PassResult]] = {name: [] for name in names}
+        for index, fill in enumerate(sweep.fills):
+            running = [self.backend.stage(sweep.case, *fill)(engine)]
+            for name in names:
+                results[name] += [
+                    replace(r, fill=index) for r in self.run_pass(name, running, True)
+                ]
+            del running
+        return results.values()
 
     def run_burst(self, burst: Burst) -> Iterator[Progress | list[list[PassResult]]]:
         running = {}

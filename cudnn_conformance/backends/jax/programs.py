@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -49,16 +49,25 @@ QUICK_COMPILATION: dict[str, dict[str, Any]] = {
         "xla_llvm_disable_expensive_passes": True,
     },
 }
-LARGE_TENSOR = 2**16  # from here on, unoptimised loops cost a CPU more than optimising them
+# From here on, unoptimised loops cost more than optimising them.
+LARGE_TENSOR = {"cpu": 2**16, "gpu": 2**26}
+
+compiler_options: dict[str, Any] = {}
+convolution_options: dict[str, Any] = {}
+
+
+@cache
+def compiled_step(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Fused, it needs no copy of the whole. XLA would autotune it, on tensors as huge."""
+    return jax.jit(function, static_argnums=0, compiler_options=GPU_OPTIONS if on_gpu() else None)
+
+
 ARRAYS = Arrays(
     jnp,
     scatter=lambda zeros, offsets, values: zeros.at[offsets].set(values),
     gather=jnp.take,
-    compiled=partial(jax.jit, static_argnums=(0, 1)),  # fused, it needs no copy of the whole
+    compiled=compiled_step,
 )
-
-compiler_options: dict[str, Any] = {}
-convolution_options: dict[str, Any] = {}
 
 
 def start(settings: Settings) -> str:
@@ -132,7 +141,7 @@ def programs(
     groups = [(name,) for name in case.passes] if apart else [case.passes]
     lowered = [jax.jit(partial(compute, case, forward, g)).lower(dict(shapes)) for g in groups]
     options = compiler_options | (convolution_options if case.convolves else {})
-    if not on_gpu() and max(shape.size for _, shape in shapes) > LARGE_TENSOR:
+    if max(shape.size for _, shape in shapes) > LARGE_TENSOR[jax.default_backend()]:
         options.pop("xla_backend_optimization_level", None)
     with ThreadPoolExecutor() as threads:
         return list(threads.map(lambda program: program.compile(options), lowered))
