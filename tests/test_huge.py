@@ -259,7 +259,14 @@ def test_only_a_huge_case_that_is_named_is_tried_on_every_engine(suites):
     def variants(*options):
         direct = ("-p", "tests.standins.direct", "--backend", "cupy", "--suite", "conv")
         run = suites(
-            *direct, "--collect-only", "-q", "-k", "n513-c64-k64-in256", "--engines", "all", *options
+            *direct,
+            "--collect-only",
+            "-q",
+            "-k",
+            "n513-c64-k64-in256",
+            "--engines",
+            "all",
+            *options,
         )
         return [line.partition("-cupy")[2] for line in run.output.splitlines() if "::" in line]
 

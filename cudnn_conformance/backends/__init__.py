@@ -5,7 +5,10 @@ per op, named like the op. That function uploads a case's inputs and returns an 
 launches one pass, in the order of `case.passes`, without waiting for it, and yields a function that
 fetches the pass's results as NumPy arrays with channels first. A backend raises `Unsupported` for a
 case that the framework cannot express. An iterator that is `Repeatable` can be timed without
-another upload.
+another upload. `network` runs a whole network; `layers` builds one from the ops.
+
+The x and dy of a folded case come small. A backend grows them on the device, and returns a survey
+in place of y and dx; `huge.Arrays` does both.
 
 A direct backend calls cuDNN itself, and offers more. Its op functions also take a `Memory` and an
 `Engine`, and then do only that engine's passes. Fetching raises `Trespass` for memory that was

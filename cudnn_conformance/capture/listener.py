@@ -29,23 +29,23 @@ class Complaint:
     is_refusal: bool  # or else a warning on the way to a result
 
     @property
+    def is_error(self) -> bool:
+        return self.message.severity == "E"
+
+    @property
     def is_asynchronous(self) -> bool:
-        return self.message.severity == "E" and any(
-            w in self.status for w in ("EXECUTION", "INTERNAL")
-        )
+        return self.is_error and ("EXECUTION" in self.status or "INTERNAL" in self.status)
 
     @property
     def explains_the_end(self) -> bool:
         """Frameworks take a plan's refusal in their stride, and try the next."""
-        is_routine = (
-            self.message.severity == "W" and self.message.function == "cudnnBackendFinalize"
-        )
+        is_routine = not self.is_error and self.message.function == "cudnnBackendFinalize"
         return self.is_refusal and not (is_routine or self.is_asynchronous)
 
     @property
     def headline(self) -> str:
         verb = (
-            "warned in" if not self.is_refusal else "failed" if self.is_asynchronous else "refused"
+            "failed in" if self.is_asynchronous else "refused" if self.is_refusal else "warned in"
         )
         return f"cuDNN {verb} {self.message.function} with {self.status}: {self.reason}"
 
@@ -64,9 +64,8 @@ class Complaint:
     @property
     def descriptor(self) -> list[str]:
         lines = self.call.text.splitlines() if self.call else []
-        fields = filter(
-            None, (FIELD.match(line) for line in lines if not BESIDE_THE_POINT.search(line))
-        )
+        wanted = (line for line in lines if not BESIDE_THE_POINT.search(line))
+        fields = filter(None, map(FIELD.match, wanted))
         shown = [f"{found[1].replace('    ', '  ')}: {found[2] or ''}".rstrip() for found in fields]
         return [line[:MAX_REASON_CHARACTERS] for line in shown[:MAX_DESCRIPTOR_LINES]]
 
@@ -117,11 +116,7 @@ class Listener:
         self.ledger.add_complaint(f"{kind} in {message.function}: {found[1]}: {reason}")
         # A warning does not hide an error, and all that follows a failed launch follows from it.
         earlier = self.complaint
-        if (
-            not earlier
-            or earlier.message.severity == "W"
-            or (is_error and not earlier.is_asynchronous)
-        ):
+        if not (earlier and earlier.is_error) or (is_error and not earlier.is_asynchronous):
             self.complaint = Complaint(message, found[1], reason, is_error)
 
     @property

@@ -46,10 +46,8 @@ class Runner:
 
     def run(self, check: Check, backend: str) -> Record:
         self.worker_for(check, backend).ready()
-        gpu = self.context.gpu
-        if not (
-            gpu and gpu.memory_bytes / LARGE_SHARE < least_bytes(check.case) <= gpu.memory_bytes
-        ):
+        card_bytes = self.context.gpu.memory_bytes if self.context.gpu else 0
+        if not card_bytes / LARGE_SHARE < least_bytes(check.case) <= card_bytes:
             return self.run_to_a_record(check, backend)
         check.prepare(self.context)
         with self.card.with_room():
