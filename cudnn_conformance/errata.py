@@ -11,6 +11,7 @@ import typer
 from .cases import CaseError, Conv, parse_case
 from .checks.scope import ScopeError, pin_of, read_pin
 from .results.folder import FolderError, read_description, read_records
+from .results.records import NAMED_BY_ID
 from .results.summary import tests
 from .terminal import printable, refuse
 
@@ -49,7 +50,7 @@ def wrong_engines(records: Iterable[dict[str, Any]]) -> dict[str, list[str]]:
     """With the cases on which each failed. The victim of another case is not to blame."""
     cases = defaultdict(list)
     for record in records:
-        if not record.get("culprit") and record["suite"] not in ("network", "params", "dispatch"):
+        if not record.get("culprit") and record["suite"] in NAMED_BY_ID:
             for pin in dict.fromkeys(map(pin_of, record["failed_engines"])):
                 cases[pin].append(record["case"])
     return dict(sorted(cases.items()))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..cases import BNorm, Case, Pool, Rnn
 from ..cases.base import Padding, Shape
+from ..libcudnn.log import WORK
 from .messages import CutOff, Message
 from .shapes import (
     Described,
@@ -24,10 +25,6 @@ CONVOLUTIONS = {
     "CONVOLUTION_FORWARD": "fwd",
     "CONVOLUTION_BACKWARD_DATA": "dgrad",
     "CONVOLUTION_BACKWARD_FILTER": "wgrad",
-    "cudnnConvolutionForward": "fwd",
-    "cudnnConvolutionBiasActivationForward": "fwd",
-    "cudnnConvolutionBackwardData": "dgrad",
-    "cudnnConvolutionBackwardFilter": "wgrad",
 }
 POOLING_MODES = {
     "POOLING_MAX": "max",
@@ -38,8 +35,6 @@ POOLING_MODES = {
 # The graph API logs its modes as numbers.
 RESAMPLE_MODES = {"2": "avgpad", "3": "max", "4": "avg"}
 BATCH_NORM, TRAINING = "2", "1"
-RNN_PASSES = {"cudnnRNNForward": "fwd", "cudnnRNNBackwardData_v8": "dgrad"}
-RNN_PASSES["cudnnRNNBackwardWeights_v8"] = "wgrad"
 
 REMEMBERED_LENGTH = 2**14
 
@@ -74,9 +69,11 @@ remembered = lru_cache(maxsize=2**11)(read)  # a training logs the same messages
 
 def legacy_work(message: Message) -> Work:
     function = message.function
-    if function in CONVOLUTIONS:
+    op, operation = WORK.get(function, ("", ""))
+    if op == "conv":
+        is_fused = operation == "fused"
         pad = evenly(message.numbers("padA"))
-        work = convolution_work(message, CONVOLUTIONS[function], pad, "Activation" in function)
+        work = convolution_work(message, "fwd" if is_fused else operation, pad, is_fused)
         return work._replace(case=with_tf32(work.case, message.word("mathType") != "FMA_MATH"))
     if function.startswith("cudnnPooling"):
         is_forward = function.endswith("Forward")
@@ -89,12 +86,12 @@ def legacy_work(message: Message) -> Work:
             "PER_ACTIVATION" in message.word("mode"),
         )
         return normalization_work(message, function, eps, per_position)
-    if function in RNN_PASSES:
+    if op == "rnn":
         sequences = message.after("xDesc")
         steps, batch, _ = sequences.numbers("dimA")
         case = recurrent(message, steps, batch, sequences.numbers("seqLengthArray"))
         remarks = when(dropout=float(message.value("dropout")) > 0, clipping=message.has("_MINMAX"))
-        return Work(case, RNN_PASSES[function], remarks)
+        return Work(case, operation, remarks)
     raise Inexpressible(function)
 
 

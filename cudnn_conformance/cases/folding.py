@@ -84,7 +84,7 @@ def judgeable(case: Case) -> Case:
 def effort(case: SpatialCase) -> int:
     efforts = [PER_ELEMENT * case.largest_tensor]
     if isinstance(case, Conv):
-        channels = case.k if isinstance(case, ConvTranspose) else case.c
+        channels = case.windowed_shape[1]
         positions = case.sum_lengths["dw"]
         efforts.append(PER_TAP * positions * channels * math.prod(case.kernel))
         efforts.append(positions * math.prod(case.filter_shape))

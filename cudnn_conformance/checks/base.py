@@ -80,9 +80,7 @@ class CaseCheck(Check):
         return None
 
     def trials(self, seed: int) -> tuple[Trial, ...]:
-        """cuDNN is heard on a second, warm call, so an op with one fill runs it twice."""
-        trials = trials_of(self.case, self.reference, seed)
-        return trials if len(trials) > 1 else trials * 2
+        return with_warm_call(trials_of(self.case, self.reference, seed))
 
     @property
     def sampled(self) -> dict[str, str] | None:
@@ -102,6 +100,11 @@ class CaseCheck(Check):
         job = Job(self.case, [t.inputs for t in trials], memory=self.memory, left_out=needless)
         execution = worker.run(job, context.timeout)
         return judge(self.case, trials, execution, on_gpu=context.gpu is not None)
+
+
+def with_warm_call(trials: tuple[Trial, ...]) -> tuple[Trial, ...]:
+    """cuDNN is heard on a second, warm call, so an op with one fill runs it twice."""
+    return trials if len(trials) > 1 else trials * 2
 
 
 def why_too_large(case: Case, gpu: Gpu | None) -> str | None:

@@ -16,7 +16,7 @@ from ..libcudnn.heuristics import MODES
 from ..results.records import Verdict
 from ..workers.messages import Fault, Invocation
 from ..workers.worker import Worker
-from .base import CaseCheck, Check, Context
+from .base import CaseCheck, Check, Context, with_warm_call
 from .scope import ALL, concerns, includes, is_pin, sources
 from .sweeping import NoEngineReached, Sweeper
 
@@ -95,8 +95,7 @@ class EngineCheck(MemoryCheck):
         return list(filter(self.takes, offered)), [] if is_pin(self.scope) else broken
 
     def trials(self, seed: int) -> tuple[Trial, ...]:
-        trials = type(self).make_trials(self.swept_case, self.reference, seed)
-        return trials if len(trials) > 1 else trials * 2
+        return with_warm_call(type(self).make_trials(self.swept_case, self.reference, seed))
 
     def sweeper(self, worker: Worker, context: Context) -> Sweeper:
         trials = self.trials(context.seed)

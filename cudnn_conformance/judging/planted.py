@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cases import Case, Tensors
+from ..cases import Case
 from ..cases.fills import Fill, generator
 from ..cases.folding import fold_of, is_folded, periodic
 from .rounding import Reference
-from .trials import Trial, trials_of
+from .trial import AnsweredTrial, Trial
+from .trials import trials_of
 
 PLANTED = (np.nan, np.inf, -np.inf)
 # Per op or mode, and planted input: the results for which nothing is promised. A kernel may skip
@@ -25,19 +26,14 @@ OPEN: dict[str, dict[str, tuple[str, ...]]] = {
 
 
 @dataclass(frozen=True)
-class PlantedTrial(Trial):
+class PlantedTrial(AnsweredTrial):
     """Its problem is the real fill's, whose bounds hold for all that the planted values miss."""
 
     planted_in: str
-    answers: Tensors
 
     @property
     def label(self) -> str:
         return f"non-finite {self.planted_in}"
-
-    @property
-    def expected(self) -> Tensors:
-        return self.answers
 
 
 def planted_trials(case: Case, reference: Reference, seed: int) -> tuple[Trial, ...]:
@@ -57,6 +53,6 @@ def planted_trials(case: Case, reference: Reference, seed: int) -> tuple[Trial, 
             answers = real.problem.reference(**exact)
         bounds = real.bounds | dict.fromkeys(unpromised, np.inf)
         trials.append(
-            PlantedTrial(real.inputs | {name: tensor}, real.problem, bounds, name, answers)
+            PlantedTrial(real.inputs | {name: tensor}, real.problem, bounds, answers, name)
         )
     return tuple(trials)

@@ -35,3 +35,14 @@ class Trial:
     def judged(self) -> set[str]:
         """The results for which something is promised."""
         return {name for name in self.expected if np.any(self.bounds[name] != np.inf)}
+
+
+@dataclass(frozen=True)
+class AnsweredTrial(Trial):
+    """Its inputs are not its problem's, so it brings its own answers."""
+
+    answers: Tensors
+
+    @property
+    def expected(self) -> Tensors:
+        return self.answers

@@ -4,18 +4,18 @@ Copies feed the next step with the signs +1 or -1, as unrelated units would. Wha
 their `net` count times one of them, so gradients follow from the small RNN's by linearity.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.random import Generator
 
-from ..cases import Case, Rnn, Tensors
+from ..cases import Case, Rnn
 from ..cases.fills import Fill, generator, make_inputs
 from .bounds import bounds
 from .rounding import Problem, Reference, underflow
-from .trial import Trial
+from .trial import AnsweredTrial, Trial
 
 MOST_PRODUCTS = 2**33
 LEAST_BATCH = 8  # below it, the reference's time is that of reading the weights at each step
@@ -38,15 +38,6 @@ class Copies(NamedTuple):
     @property
     def unsigned(self) -> "Copies":
         return Copies(self.original, np.ones_like(self.sign), np.ones_like(self.net))
-
-
-@dataclass(frozen=True)
-class WidenedTrial(Trial):
-    answers: Tensors
-
-    @property
-    def expected(self) -> Tensors:
-        return self.answers
 
 
 def is_widened(case: Case) -> TypeGuard[Rnn]:
@@ -121,4 +112,4 @@ def widened_trial(case: Rnn, reference: Reference, seed: int) -> Trial:
         net = net_counts(axes[name])
         answers[name] = widened(expected / net, axes[name])
         limits[name] = limits[name] / net.min() + underflow(case, name)
-    return WidenedTrial(inputs, problem, limits, answers)
+    return AnsweredTrial(inputs, problem, limits, answers)

@@ -40,7 +40,8 @@ class Tiers:
     layouts: Sequence[str] = LAYOUTS
 
     def __call__(self, tier: str) -> Iterator[Case]:
-        yield from map(parse_case, self.smoke.split())
+        smoke = [*map(parse_case, self.smoke.split())]
+        yield from smoke
         if tier != "smoke":
             yield from self.grids(all_pairs, self.vl_testnn_types)
             for round_number in range(self.rounds):
@@ -51,7 +52,7 @@ class Tiers:
             for round_number in range(self.rounds, NIGHTLY_ROUNDS):
                 yield from self.pairs(round_number)
             yield from self.real_layers(all_formats=True)
-            yield from (case for case in listed() if case.op == self.smoke.split("-")[0].strip())
+            yield from (case for case in listed() if case.op == smoke[0].op)
 
     @property
     def formats(self) -> list[Row]:
