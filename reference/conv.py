@@ -3,6 +3,7 @@
 Filters are (output channel, input channel within the group, *taps).
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -34,29 +35,33 @@ def forward(x: np.ndarray, w: np.ndarray, window: Window, groups: int) -> np.nda
     view = window.view(window.padded(x))
     filters = w.reshape(groups, len(w) // groups, -1)
     y = np.empty((len(x), len(w), *view.shape[2 : x.ndim]))
-    for slab in slabs(view):
-        y[slab] = (filters @ unfolded(view[slab], window, groups)).reshape(y[slab].shape)
+    for slab in slabs(view, at_least=w.size):
+        y_slab = y[slab].swapaxes(0, 1)
+        y_slab[...] = (filters @ unfolded(view[slab], window, groups)).reshape(y_slab.shape)
     return y
 
 
 def data_gradient(
     dy: np.ndarray, w: np.ndarray, window: Window, groups: int, shape: Sequence[int]
 ) -> np.ndarray:
-    dx = window.padded(np.zeros(shape))
+    dx = window.zeros(shape)
     view = window.view(dx)
     filters = w.reshape(groups, len(w) // groups, -1)
-    for slab in slabs(view):
-        columns = filters.mT @ grouped(dy[slab], groups)
-        taps_first = columns.reshape(len(columns), -1, *window.kernel, *dy[slab].shape[2:])
-        window.add(view[slab], np.moveaxis(taps_first, range(2, dy.ndim), window.tap_axes))
+    # With one output channel in a group nothing is summed, and a matrix product would be slow.
+    product = np.multiply if len(w) == groups else np.matmul
+    for slab in slabs(view, at_least=w.size):
+        columns = product(filters.mT, grouped(dy[slab], groups))
+        by_tap = columns.reshape(-1, *window.kernel, len(dy[slab]), *dy[slab].shape[2:])
+        window.add(view[slab], np.moveaxis(by_tap, *window.unfolding[::-1]))
     return window.cropped(dx)
 
 
 def filter_gradient(x: np.ndarray, dy: np.ndarray, window: Window, groups: int) -> np.ndarray:
     view = window.view(window.padded(x))
-    dw = np.zeros(())
-    for slab in slabs(view):
-        dw = dw + (grouped(dy[slab], groups) @ unfolded(view[slab], window, groups).mT).sum(0)
+    channels, filters = x.shape[1] // groups, dy.shape[1]
+    dw = np.zeros((groups, filters // groups, channels * math.prod(window.kernel)))
+    for slab in slabs(view, at_least=dw.size):
+        dw += grouped(dy[slab], groups) @ unfolded(view[slab], window, groups).mT
     return dw
 
 
@@ -70,12 +75,11 @@ def with_bias(
 
 
 def unfolded(view: np.ndarray, window: Window, groups: int) -> np.ndarray:
-    """One column per window: (batch, group, channel and tap, position)."""
-    taps_first = np.moveaxis(view, window.tap_axes, range(2, 2 + len(window.kernel)))
-    terms = view.shape[1] // groups * int(np.prod(window.kernel))
-    return taps_first.reshape(len(view), groups, terms, -1)
+    """One column per window: (group, channel and tap, sample and position)."""
+    terms = view.shape[1] // groups * math.prod(window.kernel)
+    return np.moveaxis(view, *window.unfolding).reshape(groups, terms, -1)
 
 
 def grouped(y: np.ndarray, groups: int) -> np.ndarray:
-    """(batch, group, channel, position)."""
-    return y.reshape(len(y), groups, y.shape[1] // groups, -1)
+    """(group, channel, sample and position)."""
+    return y.swapaxes(0, 1).reshape(groups, y.shape[1] // groups, -1)

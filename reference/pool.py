@@ -1,10 +1,11 @@
 """Pooling: `max`, `avg` (padding left out of the divisor) and `avgpad` (padding counted)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 
-from .windows import Window, slabs
+from .windows import Window
 
 
 def pool(
@@ -17,21 +18,21 @@ def pool(
     pad: Sequence[tuple[int, int]],
 ) -> dict[str, np.ndarray]:
     window = Window(kernel, stride, pad, dilation=[1] * len(kernel))
-    taps = window.tap_axes
-    dx = window.padded(np.zeros(x.shape))
-    dx_view = window.view(dx)
+    dx = window.zeros(x.shape)
+    dx_taps = window.taps(window.view(dx))
+
+    def taps(tensor: np.ndarray, padding: float) -> Iterator[np.ndarray]:
+        return window.taps(window.view(window.padded(tensor, padding)))
 
     if mode == "max":
-        view = window.view(window.padded(x, -np.inf))
-        y = view.max(taps)
-        for slab in slabs(view):
+        y = reduce(np.maximum, taps(x, -np.inf))
+        for x_tap, dx_tap in zip(taps(x, -np.inf), dx_taps, strict=True):
             # Under a tie any one winner would be legal; the inputs have none.
-            winner = view[slab] == np.expand_dims(y[slab], taps)
-            window.add(dx_view[slab], winner * np.expand_dims(dy[slab], taps))
+            dx_tap += (x_tap == y) * dy
     else:
-        counted = window.padded(np.ones_like(x[:1, :1]), 1.0 if mode == "avgpad" else 0.0)
-        divisor = window.view(counted).sum(taps)
-        y = window.view(window.padded(x)).sum(taps) / divisor
-        window.add(dx_view, np.broadcast_to(np.expand_dims(dy / divisor, taps), dx_view.shape))
+        divisor = sum(taps(np.ones_like(x[:1, :1]), 1.0 if mode == "avgpad" else 0.0))
+        y, share = sum(taps(x, 0.0)) / divisor, dy / divisor
+        for dx_tap in dx_taps:
+            dx_tap += share
 
     return {"y": y, "dx": window.cropped(dx)}

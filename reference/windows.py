@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-SLAB_ELEMENTS = 1 << 20
+SLAB_ELEMENTS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,21 @@ class Window:
     def tap_axes(self) -> tuple[int, ...]:
         return tuple(range(-len(self.kernel), 0))
 
+    @property
+    def unfolding(self) -> tuple[Sequence[int], Sequence[int]]:
+        """The move of axes that puts a view's channel and taps first."""
+        return (1, *self.tap_axes), range(1 + len(self.kernel))
+
+    def zeros(self, shape: Sequence[int]) -> np.ndarray:
+        """Of that shape with its padding."""
+        space = [size + sum(pad) for size, pad in zip(shape[2:], self.pad, strict=True)]
+        return np.zeros((*shape[:2], *space))
+
     def padded(self, x: np.ndarray, value: float = 0.0) -> np.ndarray:
-        space = [size + sum(pad) for size, pad in zip(x.shape[2:], self.pad, strict=True)]
-        padded = np.full((*x.shape[:2], *space), value)
+        if not any(map(any, self.pad)):
+            return x
+        padded = self.zeros(x.shape)
+        padded.fill(value)
         self.cropped(padded)[...] = x
         return padded
 
@@ -37,16 +49,21 @@ class Window:
         steps = (slice(None, None, step) for step in (1, 1, *self.stride, *self.dilation))
         return every[tuple(steps)]
 
+    def taps(self, view: np.ndarray) -> Iterator[np.ndarray]:
+        """What lies under each tap in turn: (batch, channel, *positions)."""
+        return (view[..., *tap] for tap in np.ndindex(*self.kernel))
+
     def add(self, view: np.ndarray, values: np.ndarray) -> None:
         """`view += values`, a tap at a time because windows overlap."""
-        for tap in np.ndindex(*self.kernel):
-            view[..., *tap] += values[..., *tap]
+        for target, addend in zip(self.taps(view), self.taps(values), strict=True):
+            target += addend
 
 
-def slabs(view: np.ndarray) -> Iterator[tuple[slice, slice, slice]]:
+def slabs(view: np.ndarray, at_least: int = 0) -> Iterator[tuple[slice, slice, slice]]:
     """Cut a view by samples and rows, so that unfolding it takes bounded memory."""
-    samples = max(1, SLAB_ELEMENTS // view[0].size)
-    rows = max(1, SLAB_ELEMENTS // view[0, :, 0].size)
+    elements = max(SLAB_ELEMENTS, at_least)
+    samples = max(1, elements // view[0].size)
+    rows = max(1, elements // view[0, :, 0].size)
     for sample in range(0, view.shape[0], samples):
         for row in range(0, view.shape[2], rows):
             yield np.s_[sample : sample + samples, :, row : row + rows]

@@ -5,16 +5,10 @@ import zlib
 import numpy as np
 from hypothesis import strategies as st
 
+from benchmarks.ops import REFERENCES
 from cudnn_conformance.cases import BNorm, Conv, ConvTranspose, Pool, Rnn
 from cudnn_conformance.cases.base import LAYOUTS
 from cudnn_conformance.cases.precision import PRECISIONS
-from reference.bnorm import bnorm
-from reference.conv import conv
-from reference.convtranspose import convtranspose
-from reference.pool import pool
-from reference.rnn import rnn
-
-REFERENCES = {function.__name__: function for function in (conv, convtranspose, pool, bnorm, rnn)}
 
 dtypes = st.sampled_from(tuple(PRECISIONS))
 layouts = st.sampled_from(LAYOUTS)

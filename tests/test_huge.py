@@ -10,6 +10,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from benchmarks.ops import REFERENCES
 from cudnn_conformance.backends.common import Settings, from_layout, to_layout
 from cudnn_conformance.backends.huge import Arrays
 from cudnn_conformance.cases import CaseError, folding, parse_case, sampling
@@ -22,7 +23,6 @@ from cudnn_conformance.workers.messages import Execution, PassResult
 from reference.network import network
 from tests import strategies
 from tests.standins.backend import by_pass, solve
-from tests.strategies import REFERENCES
 
 CONV = "conv-n23-c3-k4-in40x61-kernel3x2-stride2x1-pad1x0+2-bias-fp16-nhwc"
 FOLDABLE = [

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
+from benchmarks.ops import REFERENCES
 from cudnn_conformance.cases import parse_case
 from cudnn_conformance.cases.fills import Fill, make_inputs
 from cudnn_conformance.judging.compare import compare
@@ -15,7 +16,7 @@ from cudnn_conformance.libcudnn.log import Call
 from cudnn_conformance.workers.messages import Execution, PassResult
 from reference import rnn_cells
 from tests.standins.backend import by_pass, solve
-from tests.strategies import REFERENCES, cases
+from tests.strategies import cases
 
 
 def judged(case, kernel=solve, notes=()):
