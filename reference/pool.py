@@ -30,8 +30,8 @@ def pool(
             # Under a tie any one winner would be legal; the inputs have none.
             dx_tap += (x_tap == y) * dy
     else:
-        divisor = sum(taps(np.ones_like(x[:1, :1]), 1.0 if mode == "avgpad" else 0.0))
-        y, share = sum(taps(x, 0.0)) / divisor, dy / divisor
+        divisor = reduce(np.add, taps(np.ones_like(x[:1, :1]), 1.0 if mode == "avgpad" else 0.0))
+        y, share = reduce(np.add, taps(x, 0.0)) / divisor, dy / divisor
         for dx_tap in dx_taps:
             dx_tap += share
 

@@ -41,7 +41,6 @@ PAST_2_31 = "conv-n1-c16-k16-in124x1282x1000-kernel1x3x3-bf16-nchw"
 def forget():
     yield
     fold_of.cache_clear()
-    trials_of.cache_clear()
 
 
 @pytest.fixture

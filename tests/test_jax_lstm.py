@@ -20,7 +20,7 @@ def test_the_weights_are_packed_as_jax_unpacks_them(monkeypatch, options):
     monkeypatch.setattr(recurrent, "on_gpu", lambda: True)
     monkeypatch.setattr(recurrent.cudnn_rnn, "lstm", standin)
     case = parse_case(f"rnn-lstm-n3-t4-c5-h6-{options}-tf32")
-    (trial,) = trials_of(case, rnn, 0)
+    trial, _ = trials_of(case, rnn, 0)
     forward, backward = (fetch() for fetch in recurrent.rnn(case, trial.inputs))
     assert (forward | backward).keys() == trial.expected.keys()
     for name, actual in (forward | backward).items():

@@ -5,7 +5,7 @@ import pytest
 
 from cudnn_conformance.backends.layers import layer_by_layer
 from cudnn_conformance.cases.fills import Fill, make_inputs
-from cudnn_conformance.judging.training import training_trial
+from cudnn_conformance.judging.training import training_trials
 from reference.network import network
 from suites.cases.network import lenet, tagger
 from tests.standins.backend import by_pass, solve
@@ -32,7 +32,7 @@ def test_the_composed_gradients_are_those_of_finite_differences(case):
 
 @pytest.mark.parametrize("case", [lenet("bf16", "nhwc"), tagger("bf16")], ids=str)
 def test_the_loss_falls_by_far_more_than_its_bound(case):
-    trial = training_trial(case, network, 0)
+    (trial,) = training_trials(case, network, 0)
     assert trial.expected["loss"][0] - trial.expected["loss"][-1] > 3 * trial.bounds["loss"]
 
 

@@ -1,4 +1,4 @@
-"""Each op in plain PyTorch. It shares no code with the backend, so tests hold the references to it."""
+"""Each op in plain PyTorch, with no code of the backend's. Tests hold the references to it."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -29,6 +29,7 @@ class Backend:
     module: str
     runs_on_cpu: bool = True
     is_direct: bool = False
+    compiles: bool = False  # its op functions do, and keep the result; threads may call them
     # TensorFlow finds a plan again by shape and type alone, so fp32 would inherit a TF32 plan.
     plans_ignore_tf32: bool = False
     # Whether the framework, asked for determinism, promises it for a case.
@@ -50,7 +51,7 @@ BACKENDS = {
     for backend in (
         Backend("torch", f"{__name__}.torch", promises_determinism=is_not_3d_pooling),
         Backend("tensorflow", f"{__name__}.tensorflow", plans_ignore_tf32=True),
-        Backend("jax", f"{__name__}.jax"),
+        Backend("jax", f"{__name__}.jax", compiles=True),
         Backend("cupy", f"{__name__}.cupy", runs_on_cpu=False, is_direct=True),
     )
 }

@@ -13,6 +13,8 @@ Passes = Iterator[Fetch]
 
 # What is built for a case is kept for this many, which a soak interleaves.
 CACHED_CASES = 8
+# A backend that compiles is given this many at once.
+COMPILED_AHEAD = 48
 
 
 @dataclass(frozen=True)

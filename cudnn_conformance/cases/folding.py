@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from .base import Case, Shape, SpatialCase, check_size
-from .ops import Conv, ConvTranspose, Pool, WindowCase
+from .effort import effort
+from .ops import ConvTranspose, Pool, WindowCase
 
 # The reference's effort, in products: on a whole case at most, and on a folded one if it can be.
 MOST_EFFORT = 2**36
 FOLDED_EFFORT = 2**31
-PER_ELEMENT, PER_TAP = 1024, 32
 # Odd primes, so that no offset which wraps at a power of two lands on a repeat.
 PERIODS = (65521, 8191, 1021, 251, 127, 61, 31, 19, 13, 11, 7, 5)
 LAST_RESORT = 3
@@ -79,18 +79,6 @@ def judgeable(case: Case) -> Case:
     for what, elements in as_drawn(case).sizes.items():
         check_size(f"with its repeats left out, {what}", elements)
     return case
-
-
-def effort(case: SpatialCase) -> int:
-    efforts = [PER_ELEMENT * case.largest_tensor]
-    if isinstance(case, Conv):
-        channels = case.windowed_shape[1]
-        positions = case.sum_lengths["dw"]
-        efforts.append(PER_TAP * positions * channels * math.prod(case.kernel))
-        efforts.append(positions * math.prod(case.filter_shape))
-    if isinstance(case, Pool):
-        efforts.append(PER_TAP * case.n * case.c * math.prod((*case.out, *case.kernel)))
-    return max(efforts)
 
 
 @lru_cache(maxsize=64)

@@ -276,6 +276,7 @@ class Rnn(Case):
     op = "rnn"
     modes = ("lstm", "gru", "tanh", "relu")
     words = ("mode", "n", "t", "c", "h", "layers", "bidir", "proj", "nobias", "ragged", "dtype")
+    has_cudnns_weights: ClassVar[bool] = True  # by their names and their axes
 
     mode: str
     n: int

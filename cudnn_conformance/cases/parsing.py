@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +86,7 @@ def choices(kind: type[Case]) -> dict[str, tuple[str, ...]]:
     return {field: options for field, options in every.items() if field in kind.words}
 
 
+@cache
 def prefixes(kind: type[Case]) -> dict[str, str]:
     """The start of each word that carries numbers, with its field."""
     numeric = (field for field in kind.words if field not in (*choices(kind), *FLAGS))

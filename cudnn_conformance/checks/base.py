@@ -2,12 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from ..backends.direct import Memory
 from ..cases import Case
 from ..cases.base import MAX_HOST_ELEMENTS
+from ..cases.effort import effort
 from ..judging.judge import Judgement, judge
 from ..judging.rounding import Reference
 from ..judging.trials import Trial, solved_as, trials_of
@@ -15,6 +16,9 @@ from ..machine import Gpu
 from ..results.records import Verdict
 from ..workers.messages import Job
 from ..workers.worker import Worker
+from .solver import Puzzle, Solver
+
+SLOW_EFFORT = 2**29
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Context:
     seed: int
     timeout: float
     deterministic: bool = False
+    solver: Solver = field(default_factory=Solver)
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Check(ABC):
     # A module that takes the backend's place, in a worker of its own.
     worker_module: ClassVar[str | None] = None
     package: ClassVar[str | None] = None  # that the backend's interpreter must have too
+    may_be_compiled_ahead: ClassVar[bool] = True
 
     case: Case
     reference: Reference
@@ -55,8 +61,14 @@ class Check(ABC):
         """For the record, if the reference solves a smaller case in this one's place."""
         return None
 
-    def prepare(self, context: Context) -> None:  # noqa: B027
-        """Do the host's part of an attempt ahead, while the card is another process's."""
+    @property
+    def puzzle(self) -> Puzzle | None:
+        """The host's part of an attempt, which can be done ahead."""
+        return None
+
+    @property
+    def is_slow(self) -> bool:
+        return effort(self.case) > SLOW_EFFORT
 
     def applies_to(self, backend: str) -> bool:
         return True
@@ -79,32 +91,30 @@ class CaseCheck(Check):
     def memory(self) -> Memory | None:
         return None
 
-    def trials(self, seed: int) -> tuple[Trial, ...]:
-        return with_warm_call(trials_of(self.case, self.reference, seed))
+    @property
+    def puzzle(self) -> Puzzle:
+        return Puzzle(trials_of, self.case, self.reference)
+
+    def trials(self, context: Context) -> tuple[Trial, ...]:
+        """cuDNN is heard on a second, warm call, so an op with one fill runs it twice."""
+        trials = context.solver.trials(self.puzzle, context.seed)
+        return trials if len(trials) > 1 else trials * 2
 
     @property
     def sampled(self) -> dict[str, str] | None:
         small = solved_as(self.case)
         return None if small == self.case else {"reference": small.id}
 
-    def prepare(self, context: Context) -> None:
-        self.trials(context.seed)
-
     def attempt(self, worker: Worker, context: Context) -> Judgement:
         reason = why_too_large(self.case, context.gpu)
         return Judgement(Verdict.UNSUPPORTED, [reason]) if reason else self.run(worker, context)
 
     def run(self, worker: Worker, context: Context) -> Judgement:
-        trials = self.trials(context.seed)
+        trials = self.trials(context)
         needless = [(i, name) for i, trial in enumerate(trials) for name in trial.needless_passes]
         job = Job(self.case, [t.inputs for t in trials], memory=self.memory, left_out=needless)
         execution = worker.run(job, context.timeout)
         return judge(self.case, trials, execution, on_gpu=context.gpu is not None)
-
-
-def with_warm_call(trials: tuple[Trial, ...]) -> tuple[Trial, ...]:
-    """cuDNN is heard on a second, warm call, so an op with one fill runs it twice."""
-    return trials if len(trials) > 1 else trials * 2
 
 
 def why_too_large(case: Case, gpu: Gpu | None) -> str | None:

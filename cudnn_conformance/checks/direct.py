@@ -1,8 +1,7 @@
 """Checks that need cuDNN called directly: in unusual memory, and on one engine after another."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 from ..backends import BACKENDS
 from ..backends.direct import USUAL_MEMORY, Memory
@@ -10,14 +9,15 @@ from ..cases import Case, Conv
 from ..judging.engines import Outcome, summed
 from ..judging.judge import Judgement
 from ..judging.planted import planted_trials
-from ..judging.trials import Trial, trials_of
+from ..judging.trials import trials_of
 from ..libcudnn.engine import Engine
 from ..libcudnn.heuristics import MODES
 from ..results.records import Verdict
 from ..workers.messages import Fault, Invocation
 from ..workers.worker import Worker
-from .base import CaseCheck, Check, Context, with_warm_call
+from .base import CaseCheck, Check, Context
 from .scope import ALL, concerns, includes, is_pin, sources
+from .solver import Puzzle
 from .sweeping import NoEngineReached, Sweeper
 
 ARRANGEMENTS = {
@@ -54,8 +54,6 @@ class MemoryCheck(CaseCheck):
 
 @dataclass(frozen=True)
 class EngineCheck(MemoryCheck):
-    make_trials: ClassVar[Callable[..., tuple[Trial, ...]]] = staticmethod(trials_of)
-
     scope: str = ALL
     suspects: tuple[Engine, ...] = ()  # a retry runs these alone
 
@@ -94,11 +92,12 @@ class EngineCheck(MemoryCheck):
                 broken[-1].end_with(early.fault, self.case.passes_of(source.operation)[0])
         return list(filter(self.takes, offered)), [] if is_pin(self.scope) else broken
 
-    def trials(self, seed: int) -> tuple[Trial, ...]:
-        return with_warm_call(type(self).make_trials(self.swept_case, self.reference, seed))
+    @property
+    def puzzle(self) -> Puzzle:
+        return Puzzle(trials_of, self.swept_case, self.reference)
 
     def sweeper(self, worker: Worker, context: Context) -> Sweeper:
-        trials = self.trials(context.seed)
+        trials = self.trials(context)
         repeated = trials[-1:] * context.deterministic
         return Sweeper(worker, context, self.swept_case, (*trials, *repeated), self.memory)
 
@@ -124,9 +123,11 @@ class EngineCheck(MemoryCheck):
 class NonFiniteCheck(EngineCheck):
     """The engines that promise to propagate NaN."""
 
-    make_trials = staticmethod(planted_trials)
-
     arrangement: str = "non-finite"
+
+    @property
+    def puzzle(self) -> Puzzle:
+        return Puzzle(planted_trials, self.swept_case, self.reference)
 
     def takes(self, engine: Engine) -> bool:
         return super().takes(engine) and "STRICT_NAN_PROP" in engine.notes

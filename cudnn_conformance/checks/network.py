@@ -5,25 +5,20 @@ from dataclasses import dataclass, replace
 from ..cases import Tensors
 from ..cases.network import Network
 from ..judging.judge import Judgement, judge
-from ..judging.proof import unproven_ops
-from ..judging.training import losses, training_trial
-from ..results.records import Verdict
+from ..judging.training import losses, training_trials
 from ..workers.messages import Execution, Job
 from ..workers.worker import Worker
 from .base import CaseCheck, Context
+from .solver import Puzzle
 
 
 @dataclass(frozen=True)
 class NetworkCheck(CaseCheck):
     case: Network
 
-    def attempt(self, worker: Worker, context: Context) -> Judgement:
-        judgement = super().attempt(worker, context)
-        if judgement.verdict is Verdict.FALLBACK:
-            heard = judgement.calls.items()
-            ops = {op for name, calls in heard for op in unproven_ops(self.case, name, calls)}
-            judgement.reasons = [f"cuDNN was not heard doing {', '.join(sorted(ops))}"]
-        return judgement
+    @property
+    def is_slow(self) -> bool:
+        return True
 
 
 class CutShort(Exception):
@@ -36,9 +31,12 @@ class TrainingCheck(NetworkCheck):
     def variant(self) -> tuple[str, ...]:
         return ("training",)
 
+    @property
+    def puzzle(self) -> Puzzle:
+        return Puzzle(training_trials, self.case, self.reference)
+
     def run(self, worker: Worker, context: Context) -> Judgement:
-        case, latest = self.case, Execution([])
-        trial = training_trial(case, self.reference, context.seed)
+        case, latest, trial = self.case, Execution([]), self.trials(context)[0]
 
         def run(tensors: Tensors) -> Tensors:
             nonlocal latest

@@ -26,6 +26,8 @@ REJECTIONS = ("CUDNN_STATUS_BAD_PARAM", "CUDNN_STATUS_NOT_SUPPORTED")
 class ParamsCheck(CaseCheck):
     """`case` is the valid one."""
 
+    may_be_compiled_ahead = False
+
     label: str
 
     @property
@@ -79,16 +81,16 @@ class Edge(ParamsCheck):
     def applies_to(self, backend: str) -> bool:
         return backend != "cupy"
 
-    def edge_trial(self, seed: int) -> tuple[Case, Trial]:
+    def edge_trial(self, context: Context) -> tuple[Case, Trial]:
         case = copy(self.case)
         vars(case).pop("out", None)
         vars(case).update(self.fields, id=self.label)
         if all(np.prod(shape) for shape in case.upstream_shapes.values()):
-            return case, trials_of(case, self.reference, seed)[-1]
-        return case, trial_without_output(case, seed)
+            return case, trials_of(case, self.reference, context.seed)[-1]
+        return case, trial_without_output(case, context.seed)
 
     def attempt(self, worker: Worker, context: Context) -> Judgement:
-        case, trial = self.edge_trial(context.seed)
+        case, trial = self.edge_trial(context)
         execution = worker.run(Job(case, [trial.inputs] * 2, may_refuse=True), context.timeout)
         for name in self.undefined:
             for tensors in (trial.expected, *(result.tensors for result in execution.passes)):
@@ -111,8 +113,8 @@ class StridedView(Edge):
     def applies_to(self, backend: str) -> bool:
         return backend == "torch"  # the others have no views
 
-    def edge_trial(self, seed: int) -> tuple[Case, Trial]:
-        trial = self.trials(seed)[-1]
+    def edge_trial(self, context: Context) -> tuple[Case, Trial]:
+        trial = self.trials(context)[-1]
         views = {name: trial.inputs[name].view(Strided) for name in ("x", "dy")}
         return self.case, replace(trial, inputs=trial.inputs | views)
 

@@ -25,6 +25,10 @@ class SelectionCheck(EngineCheck):
     def variant(self) -> tuple[str, ...]:
         return ()
 
+    @property
+    def is_slow(self) -> bool:
+        return True
+
     def retry_after(self, failure: Judgement) -> Check:
         return self
 

@@ -11,11 +11,14 @@ from .base import CaseCheck, Context
 
 @dataclass(frozen=True)
 class SpeedCheck(CaseCheck):
+    may_be_compiled_ahead = False  # its first call is timed too
+
     @property
     def suite(self) -> str:
         return "speed"
 
-    def prepare(self, context: Context) -> None:
+    @property
+    def puzzle(self) -> None:  # type: ignore[override]
         """It has no reference."""
 
     def run(self, worker: Worker, context: Context) -> Judgement:

@@ -18,6 +18,8 @@ VANISHING_RATE = 1e-9
 class KerasRnn(Rnn):
     """The forward pass of an LSTM or a GRU, whose gates are in Keras's order."""
 
+    has_cudnns_weights = False
+
     dtype: str = "tf32"  # Keras leaves TF32 on
     variation: str
     activation: str = "tanh"

@@ -14,6 +14,7 @@ from .criteria import KerasBackend, obstacles
 class DispatchCheck(CaseCheck):
     worker_module = "cudnn_conformance.backends.keras"
     package = "keras"
+    may_be_compiled_ahead = False
 
     case: KerasRnn
 

@@ -12,7 +12,9 @@ from .rounding import ROUNDINGS, Bound, Problem, accumulation, exact_while_it_fi
 
 Bounds = dict[str, Bound]
 
-MARGIN = 10  # over the deviation that simulated rounding causes
+# Over the deviation that simulated rounding causes. In the fine types, long sums and functions
+# such as tanh err by several units too, which the simulation leaves out.
+FINE_MARGIN, COARSE_MARGIN = 10, 2.5
 
 
 @singledispatch
@@ -129,7 +131,9 @@ def simulated(case: Case, problem: Problem, unit: float) -> Bounds:
         inputs = {name: noisy(tensor) for name, tensor in problem.inputs.items()}
         for name, tensor in problem.reference(**inputs, rounded=noisy).items():
             moved[name] = max(moved[name], abs(tensor - problem.expected[name]).max())
+    is_coarse = case.precision.product_unit > case.precision.accumulator.unit
+    margin = COARSE_MARGIN if is_coarse else FINE_MARGIN
     return {
-        name: MARGIN * (moved[name] + unit * abs(expected).max()) + underflow(case, name)
+        name: margin * (moved[name] + unit * abs(expected).max()) + underflow(case, name)
         for name, expected in problem.expected.items()
     }

@@ -7,12 +7,13 @@ from hashlib import sha1
 from typing import Any
 
 from ..cases import Case
+from ..cases.network import Network
 from ..libcudnn.engine import Engine
 from ..libcudnn.log import Call
 from ..results.records import FAULT_KEYS, SOUND, Verdict
 from ..workers.messages import Execution, Fault, PassResult
 from ..workers.worker import HarnessError
-from .proof import calls_for, is_proven
+from .proof import calls_for, is_proven, unproven_ops
 from .trials import Trial
 from .values import Compared, comparisons
 
@@ -92,6 +93,9 @@ def judge_proof(case: Case, on_gpu: bool, judgement: Judgement) -> None:
     without_cudnn = [name for name in case.main_passes if not judgement.proven[name]]
     if judgement.verdict is Verdict.PASS and on_gpu and without_cudnn:
         judgement.verdict = Verdict.FALLBACK
+        if isinstance(case, Network):
+            heard = judgement.calls.items()
+            without_cudnn = sorted({op for name, c in heard for op in unproven_ops(case, name, c)})
         judgement.reasons = [f"cuDNN was not heard doing {', '.join(without_cudnn)}"]
 
 

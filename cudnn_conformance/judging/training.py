@@ -1,7 +1,7 @@
 """A few steps of gradient descent on made-up classes, with anyone's outputs and gradients."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,8 +40,7 @@ def losses(
     return np.array(curve)
 
 
-@lru_cache(maxsize=1)
-def training_trial(case: Network, reference: Reference, seed: int) -> Trial:
+def training_trials(case: Any, reference: Reference, seed: int) -> tuple[Trial]:
     solve = partial(reference, **case.parameters)
 
     def train(rounded: Any = np.asarray, **inputs: np.ndarray) -> Tensors:
@@ -53,4 +52,4 @@ def training_trial(case: Network, reference: Reference, seed: int) -> Trial:
     inputs = make_inputs(case, Fill.REAL, seed)
     exact = {name: tensor.astype(np.float64) for name, tensor in inputs.items()}
     problem = Problem(Fill.REAL, exact, train, generator(case, "noise", seed))
-    return Trial(inputs, problem, bounds(case, problem))
+    return (Trial(inputs, problem, bounds(case, problem)),)

@@ -1,6 +1,7 @@
 """A trial: one fill of a case, with the answers it should give."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -31,7 +32,7 @@ class Trial:
     def expected(self) -> Tensors:
         return self.problem.expected
 
-    @property
+    @cached_property
     def judged(self) -> set[str]:
         """The results for which something is promised."""
         return {name for name in self.expected if np.any(self.bounds[name] != np.inf)}

@@ -1,14 +1,15 @@
 """The trials of a case."""
 
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
-from ..cases import Case
+from ..cases import Case, Rnn
 from ..cases.fills import fills_of, generator, make_inputs
 from ..cases.folding import as_drawn, is_folded
 from .bounds import bounds
 from .folded import folded_trials
+from .mirrored import mirrored_trial
 from .rounding import Problem, Reference
 from .trial import Trial
 from .widened import is_widened, narrowed, widened_trial
@@ -16,7 +17,6 @@ from .widened import is_widened, narrowed, widened_trial
 __all__ = ["Trial", "solved_as", "trials_of"]
 
 
-@lru_cache(maxsize=1)  # the backends take each case one after another
 def trials_of(case: Case, reference: Reference, seed: int) -> tuple[Trial, ...]:
     if is_folded(case):
         return folded_trials(case, reference, seed)
@@ -29,6 +29,8 @@ def trials_of(case: Case, reference: Reference, seed: int) -> tuple[Trial, ...]:
         exact = {name: tensor.astype(np.float64) for name, tensor in inputs.items()}
         problem = Problem(fill, exact, solve, generator(case, "noise", seed))
         trials.append(Trial(inputs, problem, bounds(case, problem)))
+    if isinstance(case, Rnn) and case.has_cudnns_weights:
+        trials.append(mirrored_trial(case, trials[0]))
     return tuple(trials)
 
 

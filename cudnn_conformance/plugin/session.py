@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Generator
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from ..backends import BACKENDS
 from ..checks import Check, Context
+from ..checks.solver import Solver
 from ..results.known import KnownIssues
 from ..results.records import Record, Verdict
 from ..results.summary import explanation
@@ -26,16 +28,19 @@ from . import fleet
 from .lineup import Lineup, candidates, elsewhere, settle
 from .options import Options
 from .planning import Planner
+from .schedule import Schedule, slow_ones_spread
 
 SESSION = pytest.StashKey["ConformanceSession"]()
 RECORD = pytest.StashKey[Record]()
 CASES_PER_CHUNK = 8
+SOLVER_THREADS = 4
 TRIMMED = "the budget is spent"
 
 
 class ConformanceSession:
     lineup: Lineup
     runner: Runner
+    schedule: Schedule
 
     def __init__(self, config: pytest.Config, options: Options) -> None:
         self.config, self.options = config, options
@@ -45,6 +50,7 @@ class ConformanceSession:
         self.pool.pythons = {name: found["path"] for name, found in options.pythons.items()}
         self.seats: dict[str, fleet.Seat] = {}  # by xdist's name for a process
         self.unusable: str | None = None  # why this host cannot take part
+        self.cores = len(os.sched_getaffinity(0))  # this process's share
         self.has_reported = False
         self.soaked: dict[tuple[Check, str], Record] | None = None
         config.add_cleanup(self.pool.close)
@@ -80,10 +86,12 @@ class ConformanceSession:
 
         options, gpu = self.options, self.lineup.gpu
         named, others = set(options.cases), "fuzz" if options.fuzz else "tier"
+        solver = Solver(min(self.cores, SOLVER_THREADS))
+        self.config.add_cleanup(solver.close)
         self.runner = Runner(
             self.pool,
             Card(Path(self.locks, gpu.uuid if gpu else ""), self.pool),
-            Context(gpu, options.seed, options.case_timeout, options.deterministic),
+            Context(gpu, options.seed, options.case_timeout, options.deterministic, solver),
             KnownIssues(
                 options.known_issues, self.lineup.frameworks, gpu.capability if gpu else None
             ),
@@ -94,10 +102,21 @@ class ConformanceSession:
         )
         self.breaker = Breaker(self.runner)
         self.config.add_cleanup(self.runner.card.close)
+        if self.handed and not (self.unusable or options.cases):
+            self.start_workers()  # while pytest collects
+
+    def start_workers(self) -> None:
+        self.runner.card.share()
+        if not self.pool.workers:
+            for name in self.lineup.frameworks:  # side by side
+                self.pool.worker(name)
 
     def take_seat(self, handed: dict[str, Any]) -> None:
         seat = fleet.Seat(*handed["conformance_seat"])
-        share_the_cores(seat.of)
+        self.cores = max(1, self.cores // seat.of)
+        # Idle BLAS threads spin, and the workers need their half of the cores.
+        threadpool_limits(max(1, self.cores // 2))
+        os.environ.setdefault("OMP_NUM_THREADS", str(self.cores))
         self.lineup = Lineup.from_json(handed["conformance_lineup"]).seated(seat.number)
         self.pool.gpu = self.lineup.gpu
         if not seat.is_local:
@@ -129,16 +148,24 @@ class ConformanceSession:
         node.workerinput["conformance_seat"] = tuple(seat)
         node.workerinput["conformance_locks"] = self.locks
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if self.handed and not (self.options.has_own_cases or self.options.deadline):
+            items[:] = slow_ones_spread(items)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.schedule = Schedule(session)
+
     def run(self, item: pytest.Item, check: Check, backend: str) -> Record:
         if self.soaked is None:
-            item.stash[RECORD] = self.run_now(check, backend)
+            item.stash[RECORD] = self.run_now(item, check, backend)
         elif (check, backend) in self.soaked:
             item.stash[RECORD] = self.soaked[check, backend]
         else:
             pytest.skip("the soak ended before it reached this case")
         return item.stash[RECORD]
 
-    def run_now(self, check: Check, backend: str) -> Record:
+    def run_now(self, item: pytest.Item, check: Check, backend: str) -> Record:
         if self.unusable:
             self.breaker.stopped, self.breaker.diagnoses = True, [self.unusable]
             raise pytest.UsageError(self.unusable)
@@ -146,11 +173,9 @@ class ConformanceSession:
             pytest.skip(TRIMMED)
         if (backend, check.suite) in self.breaker.given_up:
             pytest.skip(f"every {check.suite} case fails the same way in {backend}")
-        self.runner.card.share()
-        if not self.pool.workers:
-            for name in self.lineup.frameworks:  # side by side
-                self.pool.worker(name)
+        self.start_workers()
         try:
+            self.runner.look_ahead(backend, partial(self.schedule.from_here, item))
             record = self.runner.run(check, backend)
         except StartError as error:
             self.breaker.stop(backend, str(error))
@@ -174,12 +199,6 @@ class ConformanceSession:
             if self.breaker.stopped and self.soaked is None:
                 item.session.shouldfail = "stopped early"
         return report
-
-
-def share_the_cores(processes: int) -> None:
-    threads = max(1, len(os.sched_getaffinity(0)) // processes)
-    threadpool_limits(threads)
-    os.environ.setdefault("OMP_NUM_THREADS", str(threads))
 
 
 def assert_conforms(record: Record) -> None:

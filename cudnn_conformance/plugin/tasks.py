@@ -129,7 +129,7 @@ class Task:
         check, judgement = self.check, self.judgement
         if not isinstance(check, MemoryCheck):
             return request
-        fills = len(check.trials(request.seed))
+        fills = len(check.trials(self.session.runner.context))
         if not isinstance(check, EngineCheck):
             return replace(request, memories=[check.memory] * fills)
         noted = [(engine, keys["notes"]) for engine, keys in judgement.failed_engines]
@@ -141,7 +141,7 @@ class Task:
             request,
             case=check.swept_case,
             notes=dict.fromkeys(check.case.passes, notes),
-            trials=type(check).make_trials,
+            trials=check.puzzle.make_trials,
             memories=memories(check.case, check.memory, fills),
             engine=engine,
         )

@@ -1,18 +1,20 @@
 """One test from end to end: its attempts, its retries and its record."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
+from ..backends import BACKENDS
 from ..checks import Check, Context
 from ..checks.base import least_bytes
-from ..judging.judge import Judgement
+from ..judging.judge import Judgement, judge_fault
 from ..results.known import KnownIssues
 from ..results.records import Record, Verdict
 from ..workers.card import Card
 from ..workers.pool import WorkerPool
 from ..workers.worker import StartError, Worker
+from .compiling import Compiler
 from .culprit import OutOfTime, Search, find_culprit
 from .tally import Tally
 
@@ -31,6 +33,7 @@ class Runner:
     variant: str
     repeat: int
     search_seconds: float  # what is left for finding culprits
+    compiler: Compiler = field(default_factory=Compiler, init=False)
     start_error: StartError | None = field(default=None, init=False)
     interrupted: Record | None = field(default=None, init=False)  # a failure seen before Ctrl-C
 
@@ -44,12 +47,25 @@ class Runner:
     def tally_for(self, check: Check, backend: str) -> Tally:
         return Tally(check, backend, self.pool.deterministic)
 
+    def look_ahead(self, backend: str, tests: Callable[[], Iterator[tuple[Check, str]]]) -> None:
+        """`tests` gives the one at hand, and those that will follow it."""
+        puzzles = (puzzle for check, _ in tests() if (puzzle := check.puzzle))
+        self.context.solver.expect(puzzles, self.context.seed)
+        check, _ = next(tests())
+        # Timing the engines of one case would disturb that of the others.
+        if BACKENDS[backend].compiles and check.may_be_compiled_ahead and not self.pool.find:
+            cases = (c.case for c, name in tests() if name == backend and c.may_be_compiled_ahead)
+            self.compiler.compile_ahead(
+                self.worker_for(check, backend), cases, self.context.timeout
+            )
+
     def run(self, check: Check, backend: str) -> Record:
         self.worker_for(check, backend).ready()
         card_bytes = self.context.gpu.memory_bytes if self.context.gpu else 0
         if not card_bytes / LARGE_SHARE < least_bytes(check.case) <= card_bytes:
             return self.run_to_a_record(check, backend)
-        check.prepare(self.context)
+        if check.puzzle:  # while the card may still be another process's
+            self.context.solver.trials(check.puzzle, self.context.seed)
         with self.card.with_room():
             record = self.run_to_a_record(check, backend)
             self.worker_for(check, backend).close()  # a framework never gives memory back
@@ -114,7 +130,10 @@ class Runner:
         worker = self.worker_for(check, backend)
         if worker.history[-1:] != [check]:
             worker.history.append(check)
-        judgement = check.attempt(worker, self.context)
+        if fault := self.compiler.faults.pop((check.case, backend), None):
+            judge_fault(fault, "fwd", judgement := Judgement())
+        else:
+            judgement = check.attempt(worker, self.context)
         if judgement.verdict is Verdict.ERROR:
             worker.close_if_broken(self.context.timeout)
         return judgement, worker

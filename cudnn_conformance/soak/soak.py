@@ -130,7 +130,7 @@ class Soak:
 
     def stress(self, batch: list[Subject]) -> None:
         worker = self.runner.worker_for(batch[0].check, batch[0].tally.backend)
-        trials = {subject: subject.check.trials(self.context.seed)[:2] for subject in batch}
+        trials = {subject: subject.check.trials(self.context)[:2] for subject in batch}
         copies = max(1, min(JOBS_PER_BURST // len(batch), BURST_BYTES // bytes_of(batch)))
         for number in range(BURSTS_PER_BATCH):
             if number == 1:  # the first burst lets the framework's allocator grow

@@ -1,6 +1,6 @@
 """What passes between pytest's process and a worker."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,6 +37,13 @@ class Job:
     may_refuse: bool = False  # whatever the framework raises is its answer, not a bug of ours
     memory: Memory | None = None  # for a direct backend
     left_out: Collection[tuple[int, str]] = ()  # passes, each with the index of its fill
+
+
+@dataclass(frozen=True)
+class Compile:
+    """Compile these side by side, and launch nothing. The answers are cases and their errors."""
+
+    cases: Sequence[Case]
 
 
 @dataclass(frozen=True)
@@ -114,7 +121,7 @@ class Ping:
     """Answered by whether a tiny case still runs."""
 
 
-Request = Job | Sweep | Burst | Timed | Invocation | Ping
+Request = Job | Compile | Sweep | Burst | Timed | Invocation | Ping
 
 
 @dataclass(frozen=True)

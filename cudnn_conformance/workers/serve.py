@@ -9,6 +9,7 @@ import resource
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from importlib import import_module
@@ -17,9 +18,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from ..backends.common import CpuOnlyBuild, Fetch, Passes, Settings
 from ..backends.direct import Trespass
-from ..cases import parse_case
+from ..cases import Case, parse_case
 from ..cases.fills import Fill, make_inputs
 from ..cases.folding import is_folded
 from ..libcudnn import candidate, discovery
@@ -30,6 +33,7 @@ from . import stopwatch
 from .faults import describe, fault_of
 from .messages import (
     Burst,
+    Compile,
     Declined,
     Done,
     Fault,
@@ -122,6 +126,8 @@ class Server:
             match request:
                 case Job():
                     yield from self.run(request)
+                case Compile(cases):
+                    yield from self.compile(cases)
                 case Sweep():
                     yield from self.run_sweep(request)
                 case Burst():
@@ -168,6 +174,22 @@ class Server:
                     result = fetched(index, name, next(passes))
                     yield replace(result, calls=self.heard() * is_last)
             del passes  # or its tensors would stay while the next fill's are made
+
+    def compile(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Fault]]:
+        def compile_one(case: Case) -> None:
+            shapes = case.input_shapes | case.upstream_shapes
+            zeros = {name: np.zeros(s, case.storage(name).carrier) for name, s in shapes.items()}
+            getattr(self.backend, case.op)(case, zeros)
+
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+            compiling = {case: threads.submit(compile_one, case) for case in cases}
+        complaints = self.witness.take_complaints() if self.witness else []
+        for case, future in compiling.items():
+            if isinstance(error := future.exception(), Exception):
+                fault = fault_of(error, complaints, may_refuse=False)
+                # Any other outcome comes again, when the case runs.
+                if isinstance(fault, Fault) and not is_declined(fault):
+                    yield case, fault
 
     def run_sweep(self, sweep: Sweep) -> Iterator[Staged | list[PassResult] | Declined]:
         fits_at_once = not is_folded(sweep.case)

@@ -58,6 +58,7 @@ class Worker:
         """Also after `close`, to go on in a new process."""
         self.framework: Framework | None = None
         self.history: list[Any] = []  # the checks that it has run
+        self.compiled: set[Any] = set()  # the cases of its latest `Compile`
         self.has_raised = False
         self.stderr = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self.connection, theirs = Pipe()

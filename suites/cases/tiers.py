@@ -12,7 +12,7 @@ from cudnn_conformance.cases.combinations import Row, all_pairs, every_combinati
 from cudnn_conformance.cases.precision import PRECISIONS
 
 TYPES = tuple(PRECISIONS)
-NIGHTLY_ROUNDS = 4
+NIGHTLY_ROUNDS = 9
 Grid = Callable[..., Iterable[Row]]
 
 

@@ -17,6 +17,7 @@ from ...cases.base import Case, Tensors
 from ...cases.folding import is_repeated
 from ..common import (
     CACHED_CASES,
+    COMPILED_AHEAD,
     CpuOnlyBuild,
     Passes,
     Repeatable,
@@ -41,7 +42,11 @@ CONVOLUTIONS: dict[str, dict[str, Any]] = {
 }
 # A program runs twice, on small tensors, so its time is that of compiling it.
 QUICK_COMPILATION: dict[str, dict[str, Any]] = {
-    "gpu": {"xla_backend_optimization_level": 0, "xla_gpu_enable_triton_gemm": False},
+    "gpu": {
+        "xla_backend_optimization_level": 0,
+        "xla_gpu_enable_triton_gemm": False,
+        "xla_gpu_experimental_enable_fusion_autotuner": False,
+    },
     "cpu": {
         "xla_backend_optimization_level": 0,
         "xla_cpu_parallel_codegen_split_count": 1,
@@ -133,7 +138,7 @@ def on_host(tensor: Array) -> np.ndarray:
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
-@lru_cache(maxsize=CACHED_CASES)
+@lru_cache(maxsize=CACHED_CASES + COMPILED_AHEAD)
 def programs(
     case: Case, forward: Forward, shapes: tuple[tuple[str, Any], ...], apart: bool
 ) -> list[Any]:

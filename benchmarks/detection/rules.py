@@ -1,0 +1,59 @@
+"""The peers' rules. Each says whether it accepts a tensor, given the reference in the same type."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from cudnn_conformance.cases import Case, Tensors
+from cudnn_conformance.cases.precision import Float
+
+OURS = "ours"
+# torch.testing.assert_close's rtol and atol.
+TORCH_DEFAULTS = {
+    "float64": (1e-7, 1e-7),
+    "float32": (1.3e-6, 1e-5),
+    "float16": (1e-3, 1e-5),
+    "bfloat16": (1.6e-2, 1e-5),
+}
+
+
+def vl_testnn(actual: np.ndarray, expected: np.ndarray, dtype: Float) -> bool:
+    """One tolerance for the whole tensor, from the range of both."""
+    most, least = max(actual.max(), expected.max()), min(actual.min(), expected.min())
+    return is_close(actual, expected, 0, max(0.01 * (most - least), 0.001 * max(most, -least)))
+
+
+def one_percent(actual: np.ndarray, expected: np.ndarray, dtype: Float) -> bool:
+    return is_close(actual, expected, 0.01, 0.01)
+
+
+def assert_close(actual: np.ndarray, expected: np.ndarray, dtype: Float) -> bool:
+    return is_close(actual, expected, *TORCH_DEFAULTS[dtype.name])
+
+
+def is_close(actual: np.ndarray, expected: np.ndarray, rtol: float, atol: float) -> bool:
+    return bool((abs(actual - expected) <= atol + rtol * abs(expected)).all())
+
+
+PEERS: dict[str, Callable[[np.ndarray, np.ndarray, Float], bool]] = {
+    "vl_testnn": vl_testnn,
+    "rtol = atol = 0.01": one_percent,
+    "assert_close": assert_close,
+}
+RULES = (OURS, *PEERS)
+
+
+def objecting_peers(case: Case, fills: Iterable[tuple[Tensors, Tensors]]) -> set[str]:
+    """`fills` has results, each with the reference's."""
+    objecting = set()
+    for results, expected in fills:
+        for name, actual in results.items():
+            dtype = case.storage(name)
+            pair = actual.astype(np.float64), dtype.rounded(expected[name]).astype(np.float64)
+            with np.errstate(all="ignore"):
+                objecting |= {
+                    peer
+                    for peer, accepts in PEERS.items()
+                    if peer not in objecting and not accepts(*pair, dtype)
+                }
+    return objecting

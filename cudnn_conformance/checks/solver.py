@@ -1,0 +1,60 @@
+"""Solving each case once for all backends, and the coming ones while the device is at work."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+from ..cases import Case
+from ..cases.effort import effort
+from ..judging.rounding import Reference
+from ..judging.trial import Trial
+
+Trials = tuple[Trial, ...]
+
+# What is solved ahead at most. The effort bounds its memory, and the wait after Ctrl-C.
+MOST_PUZZLES, MOST_EFFORT = 64, 2**33
+
+
+class Puzzle(NamedTuple):
+    make_trials: Callable[[Case, Reference, int], Trials]
+    case: Case
+    reference: Reference
+
+    def solve(self, seed: int) -> Trials:
+        return self.make_trials(self.case, self.reference, seed)
+
+
+class Solver:
+    def __init__(self, threads: int = 1) -> None:
+        self.threads = ThreadPoolExecutor(threads)
+        self.ahead: dict[tuple[Puzzle, int], Future[Trials]] = {}
+        self.latest: dict[tuple[Puzzle, int], Trials] = {}  # backends take a case by turns
+
+    def trials(self, puzzle: Puzzle, seed: int) -> Trials:
+        if (key := (puzzle, seed)) not in self.latest:
+            self.latest.clear()
+            future = self.ahead.pop(key, None)
+            self.latest[key] = future.result() if future else puzzle.solve(seed)
+        return self.latest[key]
+
+    def expect(self, puzzles: Iterable[Puzzle], seed: int) -> None:
+        """The current test's puzzle, and those after it. Read only when the stock runs low."""
+        stock, self.ahead, spent = self.ahead, {}, 0
+        for puzzle in puzzles:
+            key = (puzzle, seed)
+            if key in self.ahead or key in self.latest:
+                continue
+            if not self.ahead and key in stock and len(stock) > MOST_PUZZLES // 2:
+                self.ahead = stock
+                return
+            spent += effort(puzzle.case)
+            if spent > MOST_EFFORT or len(self.ahead) == MOST_PUZZLES:
+                break
+            self.ahead[key] = (
+                stock.pop(key) if key in stock else self.threads.submit(puzzle.solve, seed)
+            )
+        for needless in stock.values():
+            needless.cancel()
+
+    def close(self) -> None:
+        self.threads.shutdown(wait=False, cancel_futures=True)
