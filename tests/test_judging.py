@@ -199,3 +199,14 @@ def test_a_long_variance_that_is_summed_term_by_term_passes():
         return solve(case, inputs) | {"y": y}
 
     assert judged("bnorm-train-n64-c64-in32x32-fp32-nchw", kernel).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "options", ["lstm-layers3-bidir-proj4-ragged", "gru-layers2-bidir", "relu-nobias", "tanh"]
+)
+def test_an_rnns_mirrored_answers_are_the_references(options):
+    case = parse_case(f"rnn-{options}-n3-t4-c5-h6-fp64")
+    plain, mirrored = trials_of(case, REFERENCES["rnn"], 0)
+    for name, tensor in solve(case, mirrored.inputs).items():
+        np.testing.assert_allclose(mirrored.expected[name], tensor, atol=1e-12)
+        assert not np.allclose(plain.expected[name], tensor)

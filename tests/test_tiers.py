@@ -3,24 +3,28 @@ from functools import cache
 
 import pytest
 
+from benchmarks import ops
+from cudnn_conformance.cases import parse_case
 from cudnn_conformance.cases.combinations import all_pairs, every_combination
 from cudnn_conformance.cases.lists import lists_in, read_file_or_list
-from suites.cases import bnorm, conv, convtranspose, pool, rnn
-from tests.runs import ROOT
+from cudnn_conformance.checks import CaseCheck
+from cudnn_conformance.plugin import schedule
+from suites.cases import convtranspose
+from tests.runs import ROOT, convs_numbered
 
 LISTS = ROOT / "suites/lists"
-OPS = (conv, convtranspose, pool, bnorm, rnn)
 
 
 @cache
 def tier(name):
-    return {case for op in OPS for case in op.cases(name)}
+    return set(ops.tier(name))
 
 
 def test_each_tier_includes_the_one_below():
     assert tier("smoke") < tier("standard") < tier("nightly")
     assert len(tier("smoke")) == 100
     assert len(tier("standard")) >= 2000
+    assert len(tier("nightly")) >= 10_000
 
 
 def test_the_nightly_tier_has_every_list_that_ships():
@@ -79,3 +83,16 @@ def test_the_nightly_tier_has_the_full_grids():
     assert len(cropped(convtranspose.vl_testnn(every_combination))) == 729
     assert len(cropped(tier("nightly"))) == 2 * 729
     assert len(cropped(tier("standard"))) < 30
+
+
+def test_slow_cases_are_spread_and_keep_their_backends_together(monkeypatch):
+    monkeypatch.setattr(schedule, "test_of", lambda item: item)
+    quick = [*map(parse_case, convs_numbered(90))]
+    slow = [parse_case(f"conv-n{n}-c64-k64-in224x224-kernel3x3-fp32-nchw") for n in range(1, 11)]
+    tests = itertools.product((CaseCheck(case, None) for case in quick + slow), ("torch", "jax"))
+    order = [check.case for check, _ in schedule.slow_ones_spread(list(tests))]
+    assert order[::2] == order[1::2]
+    assert [case for case in order[::2] if case not in slow] == quick
+    places = sorted(map(order[::2].index, slow))
+    assert places[-1] < 70
+    assert min(b - a for a, b in itertools.pairwise(places)) > 3

@@ -43,6 +43,10 @@ class Bench:
         self.names = [list(tensors) for tensors in by_pass(case, self.trials[0].inputs)]
         self.sound = [kernel(case, trial.inputs) for trial in self.trials]
 
+    @property
+    def is_false_alarm(self) -> bool:
+        return OURS in self.objecting([{}] * len(self.trials))
+
     def sighting(self, fault: Fault) -> Sighting:
         rng = generator(self.case, fault.name, self.seed)
         attempts = [list(self.spoiled(fault, rng)) for _ in range(fault.attempts)]
@@ -88,6 +92,6 @@ class Bench:
 
 def sightings(case: Case, seed: int) -> dict[Key, Sighting]:
     bench = Bench(case, seed)
-    if OURS in bench.objecting([{}] * len(bench.trials)):
+    if bench.is_false_alarm:
         raise AssertionError(f"a false alarm: {case}")
     return {(f.name, case.op, case.dtype): bench.sighting(f) for f in FAULTS if f.touches(case)}

@@ -30,7 +30,10 @@ class Float:
         return bits.astype(f"u{self.itemsize}")
 
     def from_bits(self, bits: np.ndarray) -> np.ndarray:
-        return (bits.astype(f"u{self.carrier.itemsize}") << self.spare_bits).view(self.carrier)
+        wide = bits.astype(f"u{self.carrier.itemsize}")
+        if self.spare_bits:
+            wide <<= self.spare_bits
+        return wide.view(self.carrier)
 
 
 FLOAT64 = Float("float64", np.dtype("float64"), 8, unit=2**-53, smallest=2**-1074)

@@ -128,7 +128,9 @@ def simulated(case: Case, problem: Problem, unit: float) -> Bounds:
     runs = max(2, math.ceil(16 / min(tensor.size for tensor in problem.expected.values())))
     moved = dict.fromkeys(problem.expected, 0.0)
     for _ in range(runs):
-        inputs = {name: noisy(tensor) for name, tensor in problem.inputs.items()}
+        inputs = problem.inputs
+        if not case.precision.is_half:  # whose inputs enter a product as they are
+            inputs = {name: noisy(tensor) for name, tensor in inputs.items()}
         for name, tensor in problem.reference(**inputs, rounded=noisy).items():
             moved[name] = max(moved[name], abs(tensor - problem.expected[name]).max())
     is_coarse = case.precision.product_unit > case.precision.accumulator.unit

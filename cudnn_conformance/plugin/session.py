@@ -13,6 +13,7 @@ from typing import Any
 import pytest
 from threadpoolctl import threadpool_limits
 
+from ..allocator import reuse_freed_memory
 from ..backends import BACKENDS
 from ..checks import Check, Context
 from ..checks.solver import Solver
@@ -71,6 +72,7 @@ class ConformanceSession:
         self.config.pluginmanager.register(planner, "conformance-planner")
 
     def start(self) -> None:
+        reuse_freed_memory()
         if self.handed:
             self.locks = self.handed["conformance_locks"]
             self.take_seat(self.handed)

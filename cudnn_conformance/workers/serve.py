@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from ..allocator import reuse_freed_memory
 from ..backends.common import CpuOnlyBuild, Fetch, Passes, Settings
 from ..backends.direct import Trespass
 from ..cases import Case, parse_case
@@ -61,6 +62,7 @@ def main(module: str, descriptor: str, parent: str, cudnn: str = "") -> None:
     if os.getppid() != int(parent):
         return
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    reuse_freed_memory()
     faulthandler.enable(all_threads=False)
     os.set_inheritable(int(descriptor), False)
     connection = Connection(int(descriptor))

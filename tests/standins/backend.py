@@ -1,7 +1,7 @@
 """A backend that computes with the references, starts at once, and fails as a test tells it to.
 
-STANDIN_FAULTS maps `start`, or a pattern of case ids, to a fault. On a pretended GPU it also
-plays the library, and logs each pass as cuDNN would.
+STANDIN_FAULTS maps `start`, or a pattern of case ids, to a fault, and `compiles` to the faults
+of compiling. On a pretended GPU it also plays the library, and logs each pass as cuDNN would.
 """
 
 import ctypes
@@ -22,6 +22,7 @@ from cudnn_conformance.backends.common import CpuOnlyBuild, Unsupported
 from cudnn_conformance.cases import folding
 from cudnn_conformance.libcudnn import discovery
 from cudnn_conformance.workers import stopwatch
+from cudnn_conformance.workers.serve import WARM_UP
 
 FAULTS = json.loads(os.environ.get("STANDIN_FAULTS", "{}"))
 PATH = FAULTS.get("path", "/pretend/libcudnn.so.9")
@@ -47,6 +48,7 @@ class Library:
 
 library = Library()
 calls = Counter()
+compiled = set()
 scars = set()  # what earlier cases have done to this process
 
 
@@ -89,6 +91,10 @@ def run(case, inputs):
     fault = next((f for pattern, f in FAULTS.items() if fnmatch(case.id, pattern)), None)
     if "sticky" in scars:
         raise RuntimeError("CUDA error: an illegal memory access was encountered")
+    if "compiles" in FAULTS and case not in compiled:
+        commit(fault_this_time(case, FAULTS["compiles"].get(case.id), 1), {})
+        compiled.add(case)
+        note("compiled", case)
     calls[case.id] += 1
     running = passes(case, inputs, fault, calls[case.id])
     if fault == "hang when freed" and calls[case.id] % 2 == 0:
@@ -96,7 +102,14 @@ def run(case, inputs):
     return running
 
 
+def note(event, case):
+    if "compiles" in FAULTS and case != WARM_UP:
+        with (STATE / "events").open("a") as events:
+            print(event, case, file=events)
+
+
 def passes(case, inputs, fault, call):
+    note("ran", case)
     for name, results in by_pass(case, solve(case, inputs)).items():
         if not (fault == "silent" and name == "dgrad"):
             library.log(3, LOGGED_CALL)

@@ -20,5 +20,6 @@ def visible_gpus():
 
 
 BACKENDS.clear()
-BACKENDS["standin"] = Installed("standin", "tests.standins.backend")
+compiles = "compiles" in os.environ.get("STANDIN_FAULTS", "")
+BACKENDS["standin"] = Installed("standin", "tests.standins.backend", compiles=compiles)
 lineup.visible_gpus = visible_gpus
