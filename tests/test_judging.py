@@ -126,6 +126,31 @@ def test_a_transform_excuses_neither_tf32_nor_a_lost_term(kernel):
     assert judged(case, kernel, ("WINOGRAD",)).verdict == "mismatch"
 
 
+def test_a_transform_rounds_even_where_every_tap_meets_padding():
+    def through_fft(case, inputs):
+        x = np.pad(inputs["x"], [(0, 0), (0, 0), *case.pad])
+        spectra = np.fft.rfft2(x), np.fft.rfft2(inputs["w"], x.shape[2:]).conj()
+        y = np.fft.irfft2(np.einsum("nchw,kchw->nkhw", *spectra), x.shape[2:])
+        return solve(case, inputs) | {"y": y[..., ::7, ::7].copy()}
+
+    def reading_the_input(case, inputs):
+        results = solve(case, inputs)
+        return results | {"y": results["y"] + inputs["x"].flat[0]}
+
+    case = "conv-n2-c64-k4-in4x4-kernel2x2-stride7x7-pad3x3-fp32-nchw"
+    assert judged(case, through_fft, ("FFT",)).verdict == "pass"
+    assert judged(case, reading_the_input, ("FFT",)).verdict == "mismatch"
+
+
+def test_an_average_under_wide_padding_does_not_underflow_on_its_way():
+    torch = pytest.importorskip("torch")
+    from cudnn_conformance.backends.torch.spatial import pool_forward
+
+    x = torch.full((1, 1, 1, 1), 13 * 2**-24, dtype=torch.float16)
+    y = pool_forward(parse_case("pool-avg-n1-c1-in1x1-kernel3x3-pad2x2-fp16-nchw"), x)["y"]
+    assert (y == x).all()
+
+
 def test_partial_sums_in_a_half_type_need_the_engines_note():
     case, sloppy = "conv-n2-c8-k64-in9x9-kernel3x3-fp16-nchw", with_noise("dx", 0.005, False)
     assert judged(case, sloppy).verdict == "mismatch"

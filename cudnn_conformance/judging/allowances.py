@@ -69,7 +69,8 @@ def allowance(case: Conv, tensor: str, problem: Problem, algorithm: Algorithm) -
         if problem.fill is Fill.INTEGER:
             extra = mixing * math.sqrt(terms) + unit * magnitude
         else:
-            extra = mixing * problem.spread[tensor].max()
+            # Where every tap meets padding there are no terms, but the operands are still mixed.
+            extra = mixing * (problem.spread[tensor].max() or math.sqrt(terms))
     if algorithm.half_roundings and problem.fill is Fill.REAL:
         walk = 2 * math.sqrt(algorithm.half_roundings)
         extra = extra + walk * unit * (magnitude + problem.spread[tensor])

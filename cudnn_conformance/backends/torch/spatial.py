@@ -52,10 +52,12 @@ def pool_forward(case: Pool, x: Tensor) -> Named:
     window = (case.kernel, case.stride, both)
     if case.mode == "max":
         return {"y": call(padded(x, rest, -math.inf), *window)}
-    y = call(padded(x, rest), *window, count_include_pad=case.mode == "avgpad")
     if case.mode == "avg" and not native:
-        y = y / call(padded(torch.ones_like(x), rest), *window)
-    return {"y": y}
+        # In a half type, the mean over the padding could underflow before it is corrected.
+        wide = x.to(torch.promote_types(x.dtype, torch.float32))
+        y = call(padded(wide, rest), *window) / call(padded(torch.ones_like(wide), rest), *window)
+        return {"y": y.to(x.dtype)}
+    return {"y": call(padded(x, rest), *window, count_include_pad=case.mode == "avgpad")}
 
 
 def bnorm_forward(
