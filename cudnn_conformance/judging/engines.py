@@ -57,10 +57,9 @@ class EngineJudge:
                 compared = comparisons(self.case, trial, result.tensors, results[0].tensors, notes)
                 self.compared[key] = list(compared)
             judge_result(trial, result, self.compared[key], own, judgement)
-        for (name, tensor, fill), checksums in judgement.checksums.items():
+        for computed, checksums in judgement.checksums.items():
             if self.must_repeat and len(set(checksums)) > 1:
-                reason = f"{tensor} ({fill} fill) is not the same, bit for bit, as before"
-                judgement.fail(Verdict.MISMATCH, name, reason)
+                judgement.fail_as_changed(*computed)
 
 
 def summed(case: Case, outcomes: Sequence[Outcome]) -> Judgement:

@@ -59,6 +59,10 @@ class Judgement:
         if pass_name not in self.failed_passes:
             self.failed_passes.append(pass_name)
 
+    def fail_as_changed(self, pass_name: str, tensor: str, fill: str) -> None:
+        reason = f"{tensor} ({fill} fill) is not the same, bit for bit, as before"
+        self.fail(Verdict.MISMATCH, pass_name, reason)
+
 
 def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: bool) -> Judgement:
     judgement = Judgement()
@@ -71,7 +75,7 @@ def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: boo
         first = next(other for other in execution.passes if other.name == result.name)
         notes = {note for call in judgement.calls[result.name] for note in call.notes}
         trial, bits = trials[result.fill], digest(result)
-        if (key := (id(trial), result.name, bits)) not in compared:  # an RNN runs one trial twice
+        if (key := (id(trial), result.name, bits)) not in compared:  # a trial may run twice
             compared[key] = list(comparisons(case, trial, result.tensors, first.tensors, notes))
         judge_result(trial, result, compared[key], bits, judgement)
 

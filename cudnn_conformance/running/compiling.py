@@ -10,7 +10,7 @@ from ..cases.effort import effort
 from ..workers.messages import Compile, Fault
 from ..workers.worker import Worker
 
-MOST_EFFORT = 2**32  # the tensors of all lie on the device at once
+MOST_EFFORT = 2**32  # of one case, as the tensors of a whole batch lie on the device at once
 SECONDS_EACH = 10  # more than the timeout, as the cases wait for each other
 
 

@@ -70,9 +70,7 @@ class Tally:
                 else:
                     self.repeatable = False
                     if self.must_repeat and not judgement.fault:
-                        pass_name, tensor, fill = key
-                        reason = f"{tensor} ({fill} fill) is not the same, bit for bit, as before"
-                        judgement.fail(Verdict.MISMATCH, pass_name, reason)
+                        judgement.fail_as_changed(*key)
 
     def record(self, **keys: Any) -> Record:
         judgement = self.telling
