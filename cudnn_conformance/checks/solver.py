@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 from ..cases import Case
 from ..cases.effort import effort
 from ..judging.rounding import Reference
@@ -12,7 +14,9 @@ from ..judging.trial import Trial
 Trials = tuple[Trial, ...]
 
 # What is solved ahead at most. The effort bounds its memory, and the wait after Ctrl-C.
-MOST_PUZZLES, MOST_EFFORT = 64, 2**33
+MOST_PUZZLES, MOST_EFFORT = 256, 2**33
+LOW_STOCK = 16
+MOST_THREADS = 4
 
 
 class Puzzle(NamedTuple):
@@ -25,17 +29,24 @@ class Puzzle(NamedTuple):
 
 
 class Solver:
-    def __init__(self, threads: int = 1) -> None:
-        self.threads = ThreadPoolExecutor(threads)
+    def __init__(self, cores: int = 1) -> None:
+        self.cores, self.threads = cores, ThreadPoolExecutor(min(cores, MOST_THREADS))
         self.ahead: dict[tuple[Puzzle, int], Future[Trials]] = {}
+        self.refill_at = 0
         self.latest: dict[tuple[Puzzle, int], Trials] = {}  # backends take a case by turns
 
     def trials(self, puzzle: Puzzle, seed: int) -> Trials:
         if (key := (puzzle, seed)) not in self.latest:
             self.latest.clear()
             future = self.ahead.pop(key, None)
-            self.latest[key] = future.result() if future else puzzle.solve(seed)
+            self.latest[key] = future.result() if future else self.solve_now(puzzle, seed)
         return self.latest[key]
+
+    def solve_now(self, puzzle: Puzzle, seed: int) -> Trials:
+        if self.cores == 1 or effort(puzzle.case) <= MOST_EFFORT:
+            return puzzle.solve(seed)
+        with threadpool_limits(self.cores):  # nothing else is being solved
+            return puzzle.solve(seed)
 
     def expect(self, puzzles: Iterable[Puzzle], seed: int) -> None:
         """The current test's puzzle, and those after it. Read only when the stock runs low."""
@@ -44,7 +55,7 @@ class Solver:
             key = (puzzle, seed)
             if key in self.ahead or key in self.latest:
                 continue
-            if not self.ahead and key in stock and len(stock) > MOST_PUZZLES // 2:
+            if not self.ahead and key in stock and len(stock) > self.refill_at:
                 self.ahead = stock
                 return
             spent += effort(puzzle.case)
@@ -53,6 +64,7 @@ class Solver:
             self.ahead[key] = (
                 stock.pop(key) if key in stock else self.threads.submit(puzzle.solve, seed)
             )
+        self.refill_at = max(len(self.ahead) * 3 // 4, LOW_STOCK)
         for needless in stock.values():
             needless.cancel()
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..cases import Case
+from ..cases import Case, Tensors
 from ..libcudnn.engine import Engine
 from ..results.records import Verdict, figure
 from ..workers.messages import Declined, Fault, PassResult
@@ -44,18 +44,21 @@ class EngineJudge:
         self.case, self.trials, self.must_repeat = case, trials, must_repeat
         # Most engines give the same bits as an earlier one.
         self.compared: dict[tuple[Any, ...], list[Compared]] = {}
+        self.latest: dict[tuple[str, int], tuple[Tensors, tuple[bytes, ...]]] = {}
 
     def judge(self, outcome: Outcome, results: list[PassResult]) -> None:
         """One pass, on every fill."""
         judgement, last = outcome.judgement, results[-1]
         judgement.calls[last.name] = calls_for(self.case, last.calls)
         judgement.proven[last.name] = is_proven(self.case, last.name, last.calls)
-        notes, first = tuple(outcome.notes), digest(results[0])
+        for result in results:
+            if not result.is_repeat:
+                self.latest[result.name, result.fill] = result.tensors, digest(result)
+        notes, (on_integers, first) = tuple(outcome.notes), self.latest[last.name, 0]
         for trial, result in zip(self.trials, results, strict=True):
-            own = first if result is results[0] else digest(result)
+            tensors, own = self.latest[result.name, result.fill]
             if (key := (result.name, result.fill, notes, first, own)) not in self.compared:
-                compared = comparisons(self.case, trial, result.tensors, results[0].tensors, notes)
-                self.compared[key] = list(compared)
+                self.compared[key] = [*comparisons(self.case, trial, tensors, on_integers, notes)]
             judge_result(trial, result, self.compared[key], own, judgement)
         for computed, checksums in judgement.checksums.items():
             if self.must_repeat and len(set(checksums)) > 1:

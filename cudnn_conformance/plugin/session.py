@@ -34,7 +34,6 @@ from .schedule import Schedule, slow_ones_spread
 SESSION = pytest.StashKey["ConformanceSession"]()
 RECORD = pytest.StashKey[Record]()
 CASES_PER_CHUNK = 8
-SOLVER_THREADS = 4
 TRIMMED = "the budget is spent"
 
 
@@ -73,6 +72,7 @@ class ConformanceSession:
 
     def start(self) -> None:
         reuse_freed_memory()
+        threadpool_limits(1)  # the solver has threads of its own, and idle BLAS threads spin
         if self.handed:
             self.locks = self.handed["conformance_locks"]
             self.take_seat(self.handed)
@@ -88,7 +88,7 @@ class ConformanceSession:
 
         options, gpu = self.options, self.lineup.gpu
         named, others = set(options.cases), "fuzz" if options.fuzz else "tier"
-        solver = Solver(min(self.cores, SOLVER_THREADS))
+        solver = Solver(self.cores)
         self.config.add_cleanup(solver.close)
         self.runner = Runner(
             self.pool,
@@ -116,8 +116,6 @@ class ConformanceSession:
     def take_seat(self, handed: dict[str, Any]) -> None:
         seat = fleet.Seat(*handed["conformance_seat"])
         self.cores = max(1, self.cores // seat.of)
-        # Idle BLAS threads spin, and the workers need their half of the cores.
-        threadpool_limits(max(1, self.cores // 2))
         os.environ.setdefault("OMP_NUM_THREADS", str(self.cores))
         self.lineup = Lineup.from_json(handed["conformance_lineup"]).seated(seat.number)
         self.pool.gpu = self.lineup.gpu

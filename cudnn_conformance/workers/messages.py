@@ -131,6 +131,8 @@ class PassResult:
     tensors: Tensors
     calls: list[Call]
     offences: list[str] = field(default_factory=list)  # how memory was misused
+    # In a sweep: it has the bits of the last result of this pass and fill, so no tensors came.
+    is_repeat: bool = False
 
 
 @dataclass(frozen=True)

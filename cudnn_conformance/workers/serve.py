@@ -50,6 +50,7 @@ from .messages import (
     Sweep,
     Timed,
 )
+from .repeats import Repeats
 from .timing import timed
 
 PR_SET_PDEATHSIG = 1
@@ -198,6 +199,7 @@ class Server:
         stages = [self.backend.stage(sweep.case, *fill) for fill in sweep.fills if fits_at_once]
         yield Staged()
         heard: set[str | None] = set()
+        repeats = Repeats()
         for engine in sweep.engines:
             # The call names a graph engine, so one of those per pass is proof enough. Only the log
             # tells which engine is behind an algorithm.
@@ -206,7 +208,8 @@ class Server:
                 names = sweep.case.passes_of(engine.operation)
                 if fits_at_once:
                     running = [stage(engine) for stage in stages]
-                    yield from (self.run_pass(name, running, listening) for name in names)
+                    for name in names:
+                        yield [*map(repeats.shortened, self.run_pass(name, running, listening))]
                 else:
                     yield from self.run_fill_by_fill(sweep, engine, names)
                 heard.add(engine.operation)

@@ -1,6 +1,7 @@
 """pytest's side of a worker: start it, hand it jobs, and notice when it dies or hangs."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -35,6 +36,8 @@ from .messages import (
 
 START_SECONDS = 300
 STDERR_TAIL_BYTES = 4000
+# XLA prints a long backtrace after its reason for aborting.
+FAILED_CHECK, BACKTRACE_BYTES = re.compile(r"Check failed: .{1,300}"), 2**16
 
 
 class HarnessError(Exception):
@@ -136,6 +139,9 @@ class Worker:
         status = status_of(fault.message, fault.complaints, stderr)
         free = self.gpu.free_bytes() if self.gpu else None
         self.has_raised = True
+        if fault.verdict is Verdict.CRASH:
+            checks = FAILED_CHECK.findall(self.stderr_tail(BACKTRACE_BYTES))
+            fault = replace(fault, message=": ".join([fault.message, *checks[-1:]]))
         if fault.verdict is not Verdict.ERROR:
             self.close()
         return replace(fault, status=status, stderr=stderr, free_gpu_bytes=free)
@@ -154,9 +160,9 @@ class Worker:
         code = self.process.returncode
         return Fault(Verdict.CRASH, f"the worker {how_it_ended(code)}", signal=killer_of(code))
 
-    def stderr_tail(self) -> str:
+    def stderr_tail(self, most: int = STDERR_TAIL_BYTES) -> str:
         size = os.fstat(self.stderr.fileno()).st_size
-        tail = os.pread(self.stderr.fileno(), STDERR_TAIL_BYTES, max(size - STDERR_TAIL_BYTES, 0))
+        tail = os.pread(self.stderr.fileno(), most, max(size - most, 0))
         return tail.decode(errors="replace").strip()
 
     @property

@@ -166,6 +166,10 @@ def commit(fault, results):
         case "abort":
             print("Check failed: CUDNN_STATUS_BAD_PARAM", file=sys.stderr, flush=True)
             os.abort()
+        case "abort with a backtrace":
+            frames = "    @     0x7f43e2497595  xla::HloPassInterface::Run()\n" * 200
+            print(f"F1226 simplifier.cc:617] Check failed: it is OK\n{frames}", file=sys.stderr)
+            os.abort()
         case "hang":
             (STATE / "hanging").touch()
             time.sleep(600)

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator
+from functools import cache
 
 import cupy
 import numpy as np
@@ -9,6 +10,21 @@ import numpy as np
 from ..direct import Poison
 
 GUARD_BYTES = 2**14
+WINDOW_BYTES = 2**22
+
+memcmp = ctypes.CDLL(None).memcmp
+memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+
+
+@cache
+def window() -> cupy.cuda.PinnedMemoryPointer:
+    """Pinned, so that the GPU copies straight into it."""
+    return cupy.cuda.alloc_pinned_memory(WINDOW_BYTES)
+
+
+@cache
+def band(byte: int, size: int) -> np.ndarray:
+    return np.full(size, byte, np.uint8)
 
 
 class Buffer:
@@ -48,13 +64,23 @@ class Buffer:
         (self.pointer + first).copy_to_host(found.ctypes.data, found.size)
         return found
 
+    def holds(self, first: int, expected: np.ndarray) -> bool:
+        for start in range(0, expected.size, WINDOW_BYTES):
+            size = min(WINDOW_BYTES, expected.size - start)
+            (self.pointer + first + start).copy_to_host(window().ptr, size)
+            if memcmp(window().ptr, expected.ctypes.data + start, size):
+                return False
+        return True
+
     def offences(self) -> Iterator[str]:
         """Each is undone, so that the next pass or engine is not blamed for it."""
         if self.image is not None:
-            yield from self.changes(self.read(0, self.total), self.image, "changed its input")
+            if not self.holds(0, self.image):
+                yield from self.changes(self.read(0, self.total), self.image, "changed its input")
             return
         for first, last in ((0, self.begin), (self.end, self.total)):
-            if (changed := self.read(first, last) != self.beside).any():
+            if not self.holds(first, band(self.beside, last - first)):
+                changed = self.read(first, last) != self.beside
                 (self.pointer + first).memset(self.beside, last - first)
                 yield from self.worded(first + np.flatnonzero(changed), "")
 

@@ -84,15 +84,26 @@ class Tensor(Buffer):
 
     def download(self) -> np.ndarray:
         """From here on it counts as an input."""
-        found, self.image = self.read(0, self.total), self.poisoned()
-        bits, poison = self.elements(found), self.elements(self.image).flat[0]
-        self.elements(self.image)[...] = bits
-        self.seen = list(self.changes(found, self.image, "wrote between the rows of"))
+        found = self.read(0, self.total)
+        bits, poison = (
+            self.elements(found),
+            int.from_bytes([self.inside] * self.form.dtype.itemsize),
+        )
+        if self.form.padded or not self.has_clean_bands(found):
+            self.image = self.poisoned()
+            self.elements(self.image)[...] = bits
+            self.seen = list(self.changes(found, self.image, "wrote between the rows of"))
+        else:
+            self.image, self.seen = found, []
         if poison and (unwritten := np.count_nonzero(bits == poison)):
             self.seen.append(
                 f"left poison in {unwritten:,} elements of {self.name}, which it must write"
             )
         return self.form.dtype.from_bits(bits).reshape(self.shape)
+
+    def has_clean_bands(self, found: np.ndarray) -> bool:
+        bands = (found[: self.begin], found[self.end :])
+        return all(band.min() == band.max() == self.beside for band in bands)
 
     def offences(self) -> Iterator[str]:
         seen, self.seen = self.seen, None

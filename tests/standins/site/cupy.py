@@ -60,6 +60,8 @@ def get_default_memory_pool():
 
 cuda = SimpleNamespace(
     alloc=alloc,
+    alloc_pinned_memory=alloc,
+    PinnedMemoryPointer=Pointer,
     Device=Event,
     Event=Event,
     get_elapsed_time=lambda began, ended: ended.time - began.time,
