@@ -10,6 +10,8 @@ import numpy as np
 
 from .windows import Window, slabs
 
+ELEMENTS_PER_TAP = 1 << 13  # with fewer, adding a tap would cost more in Python than in NumPy
+
 
 def conv(
     x: np.ndarray,
@@ -44,12 +46,16 @@ def forward(x: np.ndarray, w: np.ndarray, window: Window, groups: int) -> np.nda
 def data_gradient(
     dy: np.ndarray, w: np.ndarray, window: Window, groups: int, shape: Sequence[int]
 ) -> np.ndarray:
+    if (back := window.reversed()) and len(w) <= shape[1]:  # twice as fast, where it applies
+        by_group = np.flip(w, window.tap_axes).reshape(groups, -1, *w.shape[1:])
+        return forward(dy, by_group.swapaxes(1, 2).reshape(shape[1], -1), back, groups)
+
     dx = window.zeros(shape)
     view = window.view(dx)
     filters = w.reshape(groups, len(w) // groups, -1)
     # With one output channel in a group nothing is summed, and a matrix product would be slow.
     product = np.multiply if len(w) == groups else np.matmul
-    for slab in slabs(view, at_least=w.size):
+    for slab in slabs(view, at_least=max(w.size, ELEMENTS_PER_TAP * math.prod(window.kernel))):
         columns = product(filters.mT, grouped(dy[slab], groups))
         by_tap = columns.reshape(-1, *window.kernel, len(dy[slab]), *dy[slab].shape[2:])
         window.add(view[slab], np.moveaxis(by_tap, *window.unfolding[::-1]))

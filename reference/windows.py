@@ -1,7 +1,7 @@
 """The sliding window that convolution and pooling share, at any rank."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -21,9 +21,18 @@ class Window:
         return tuple(range(-len(self.kernel), 0))
 
     @property
+    def span(self) -> list[int]:
+        return [(taps - 1) * gap + 1 for taps, gap in zip(self.kernel, self.dilation, strict=True)]
+
+    @property
     def unfolding(self) -> tuple[Sequence[int], Sequence[int]]:
         """The move of axes that puts a view's channel and taps first."""
         return (1, *self.tap_axes), range(1 + len(self.kernel))
+
+    def reversed(self) -> "Window | None":
+        """The window that shows each input the outputs that it feeds, if there is one."""
+        pad = [(n - 1 - a, n - 1 - b) for n, (a, b) in zip(self.span, self.pad, strict=True)]
+        return replace(self, pad=pad) if max(self.stride) == 1 and np.min(pad) >= 0 else None
 
     def zeros(self, shape: Sequence[int]) -> np.ndarray:
         """Of that shape with its padding."""
@@ -43,9 +52,8 @@ class Window:
 
     def view(self, padded: np.ndarray) -> np.ndarray:
         """Every window, without a copy: (batch, channel, *positions, *taps)."""
-        span = [(taps - 1) * gap + 1 for taps, gap in zip(self.kernel, self.dilation, strict=True)]
         axes = tuple(range(2, padded.ndim))
-        every = sliding_window_view(padded, span, axes, writeable=True)
+        every = sliding_window_view(padded, self.span, axes, writeable=True)
         steps = (slice(None, None, step) for step in (1, 1, *self.stride, *self.dilation))
         return every[tuple(steps)]
 

@@ -140,6 +140,15 @@ def test_a_case_that_fits_only_alone_gets_the_card_to_itself(suites):
     assert [a["out_of_memory"] for a in run.by_case[cases[4]]["history"]] == [True, False]
 
 
+@pytest.mark.parametrize(("fault", "tries"), [("cramped", 1), ("too cramped", 2)])
+def test_a_case_out_of_memory_first_tries_to_fit_beside_a_long_test(suites, fault, tries):
+    short, long = cases = convs_numbered(2)
+    faults = {short: fault, long: "occupies"}  # until the other has tried beside it
+    run = suites("-n", 2, "--case-timeout", 20, cases=cases, faults=faults, gpu=True)
+    assert run.verdicts == dict.fromkeys(cases, "pass")
+    assert [a["out_of_memory"] for a in run.by_case[short]["history"]] == [True] * tries + [False]
+
+
 def test_differing_bits_are_recorded_and_fail_only_where_determinism_was_asked_for(suites):
     settings = {"cases": CASES[:2], "faults": {CASES[1]: "jitter"}}
     assert [record["repeatable"] for record in suites(**settings).records] == [None, None]

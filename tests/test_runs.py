@@ -60,6 +60,7 @@ def test_a_cpu_run_says_that_cudnn_was_not_tested(suites):
         ("raise", "error", "CUDNN_STATUS_EXECUTION_FAILED_CUDART", "Reason: launch failed"),
         ("not supported", "error", "CUDNN_STATUS_NOT_SUPPORTED", "dgrad: RuntimeError"),
         ("abort", "crash", "CUDNN_STATUS_BAD_PARAM", "dgrad: the worker was killed by SIGABRT"),
+        ("abort with a backtrace", "crash", None, "killed by SIGABRT: Check failed: it is OK"),
         ("hang", "timeout", None, "dgrad: no answer within 2 s"),
     ],
 )

@@ -1,5 +1,6 @@
 """One test from end to end: its attempts, its retries and its record."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -20,6 +21,7 @@ from .tally import Tally
 
 SAME_WORKER_RETRIES = 2
 LEAST_ATTEMPTS_OF_A_FAILURE = 3
+PATIENCE_SECONDS = 5  # with the tests of other processes, before a case tries to fit beside them
 LARGE_SHARE = 32  # a case is large if it takes more than one in so many of the card's bytes
 
 
@@ -117,11 +119,13 @@ class Runner:
         is_retry = tally.failures and tally.attempts >= self.least_attempts
         check = tally.check.retry_after(tally.telling) if is_retry else tally.check
         judgement, worker = self.attempt_once(check, tally.backend)
-        if judgement.out_of_memory:
-            tally.note(as_too_small(judgement), worker)
-            with self.card.to_itself():
-                judgement, worker = self.attempt_once(check, tally.backend)
-            judgement = as_too_small(judgement) if judgement.out_of_memory else judgement
+        is_alone = False
+        for patience in (PATIENCE_SECONDS, math.inf):
+            if judgement.out_of_memory and not is_alone:
+                tally.note(as_too_small(judgement), worker)
+                with self.card.to_itself(patience) as is_alone:
+                    judgement, worker = self.attempt_once(check, tally.backend)
+        judgement = as_too_small(judgement) if judgement.out_of_memory else judgement
         tally.add(judgement, worker)
         return judgement, worker
 

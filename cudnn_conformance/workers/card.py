@@ -1,11 +1,15 @@
 """Lets one process of a run have the GPU to itself, while the others stop their workers."""
 
 import fcntl
+import math
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .pool import WorkerPool
+
+POLL_SECONDS = 0.05
 
 
 class Card:
@@ -29,16 +33,27 @@ class Card:
         fcntl.flock(self.gate, fcntl.LOCK_UN)
 
     @contextmanager
-    def to_itself(self) -> Iterator[None]:
+    def to_itself(self, patience: float = math.inf) -> Iterator[bool]:
+        """Says whether all others have left. Those that have are idle, so waiting is dear."""
         self.leave()
         fcntl.flock(self.gate, fcntl.LOCK_EX)
-        fcntl.flock(self.use, fcntl.LOCK_EX)
+        if not (is_alone := self.outlasts_the_others(patience)):
+            fcntl.flock(self.use, fcntl.LOCK_SH)
         try:
-            yield
+            yield is_alone
         finally:
             self.pool.close()  # the worker now holds all that the case needed
             fcntl.flock(self.use, fcntl.LOCK_SH)
             fcntl.flock(self.gate, fcntl.LOCK_UN)
+
+    def outlasts_the_others(self, patience: float) -> bool:
+        deadline = time.monotonic() + patience
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                fcntl.flock(self.use, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return True
+            time.sleep(POLL_SECONDS)
+        return False
 
     @contextmanager
     def with_room(self) -> Iterator[None]:

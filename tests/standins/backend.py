@@ -150,6 +150,11 @@ def other_workers():
     return [pid for pid in pids if Path(f"/proc/{pid}").exists()]
 
 
+def wait_for(marker):
+    while not (STATE / marker).exists():
+        time.sleep(0.02)
+
+
 def commit(fault, results):
     match fault:
         case "wrong":
@@ -190,6 +195,17 @@ def commit(fault, results):
             raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
         case "crowded" if first_time("crowded") or other_workers():
             commit("no memory", results)
+        case "occupies":
+            (STATE / "occupied").touch()
+            wait_for("tried beside")
+        case "cramped" | "too cramped":
+            wait_for("occupied")
+            if first_time("cramped"):
+                commit("no memory", results)
+            is_beside = other_workers()
+            (STATE / "tried beside").touch()
+            if is_beside and fault == "too cramped":
+                commit("no memory", results)
         case "slow":
             time.sleep(0.1)
         case "wrong first layer":
