@@ -30,10 +30,7 @@ class Measured:
             with suppress(psutil.Error):
                 words = process.cmdline()
                 kind = next((n for n, b in BACKENDS.items() if b.module in words), "pytest")
-                memory = process.memory_info()
-                sizes = {"process": memory.rss, "less mapped files": memory.rss - memory.shared}
-                for part, size in sizes.items():
-                    self.peak_bytes[f"{kind} {part}"] = max(self.peak_bytes[f"{kind} {part}"], size)
+                self.peak_bytes[kind] = max(self.peak_bytes[kind], process.memory_info().rss)
 
 
 def measure(command: Sequence[str], log: Path, variables: Mapping[str, str] = {}) -> Measured:

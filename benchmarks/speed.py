@@ -97,7 +97,7 @@ def scale(folder: Path, usual: int, options: list[str]) -> None:
     print(f"Ten times the cases take {large.seconds / small.seconds:.1f} times as long.")
     for kind, peak in small.peak_bytes.items():
         sizes = (size / 2**20 for size in (peak, large.peak_bytes[kind]))
-        print("The largest {}: {:,.0f} MB, then {:,.0f}".format(kind, *sizes))
+        print("The largest {} process: {:,.0f} MB, then {:,.0f}".format(kind, *sizes))
 
 
 if __name__ == "__main__":

@@ -79,6 +79,7 @@ def test_a_wrong_engine_is_named_and_its_rerun_command_works(direct):
     (command,) = (line for line in run.output.splitlines() if line.startswith("    pytest suites"))
     again = direct(*shlex.split(command)[2:], cases=(), faults=faults | {"fwd:7": "wrong"})
     (pinned,) = again.records
+    assert "No test went through cuDNN" not in again.output
     assert (pinned["variant"], list(failures(pinned))) == ("dgrad:7", ["dgrad:7"])
     assert {name: counts["ran"] for name, counts in pinned["engines"].items()} == {
         "dgrad": {"7": 2}
@@ -127,6 +128,23 @@ def test_every_misuse_of_memory_is_told_apart(direct):
     for pin, (_, words, causes) in expected.items():
         assert words in failed[pin]["reason"]
         assert (failed[pin]["verdict"], failed[pin]["depends_on"]) == ("mismatch", causes)
+
+
+def test_a_change_is_seen_anywhere_in_an_input_larger_than_the_window():
+    program = """
+from cudnn_conformance.backends.cupy.buffers import WINDOW_BYTES as W, Buffer, Poison
+buffer = Buffer("x", 2 * W, Poison(), inside=0)
+buffer.keep(buffer.poisoned())
+for place in (W - 1, W, 2 * W, buffer.total - 1):
+    (buffer.pointer + place).memset(1, 1)
+    print(*buffer.offences())
+print(*buffer.offences())
+"""
+    variables = {"PYTHONPATH": f"{ROOT / 'tests/standins/site'}:{ROOT}"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=variables, text=True) == (
+        "changed its input x, in 1 bytes\n" * 3
+        + "wrote 1 bytes after x, up to 16,384 bytes away\n\n"
+    )
 
 
 def test_a_plain_run_has_guard_bands_too(direct):

@@ -105,6 +105,11 @@ class Recorder:
         elif report.failed and report.nodeid in self.planned:
             self.harness_errors.append(report.nodeid)
 
+    def reached_cudnn(self, record: Record) -> bool:
+        """A pinned engine may do only one of the passes."""
+        in_a_pass = any(proof["cudnn"] for proof in record.passes.values())
+        return record.cudnn or (in_a_pass and bool(self.options.engine))
+
     def meet(self, lineup: Lineup) -> None:
         self.lineups.append(lineup)
         if self.session.lineup.is_elsewhere:
@@ -223,6 +228,6 @@ class Recorder:
         elif not self.judged:
             how = " under stress" if self.options.soak else ""
             yield f"Nothing was judged{how}, so this run proves nothing."
-        elif self.session.lineup.gpu and not any(record.cudnn for record in self.records):
+        elif self.session.lineup.gpu and not any(map(self.reached_cudnn, self.records)):
             yield "No test went through cuDNN, so this run does not vouch for it."
         yield from self.session.lineup.warnings
