@@ -46,7 +46,7 @@ def forward(x: np.ndarray, w: np.ndarray, window: Window, groups: int) -> np.nda
 def data_gradient(
     dy: np.ndarray, w: np.ndarray, window: Window, groups: int, shape: Sequence[int]
 ) -> np.ndarray:
-    if (back := window.reversed()) and len(w) <= shape[1]:  # twice as fast, where it applies
+    if (back := window.reversed()) and len(w) <= shape[1]:  # spares the slow adding of taps
         by_group = np.flip(w, window.tap_axes).reshape(groups, -1, *w.shape[1:])
         return forward(dy, by_group.swapaxes(1, 2).reshape(shape[1], -1), back, groups)
 

@@ -85,10 +85,8 @@ class Tensor(Buffer):
     def download(self) -> np.ndarray:
         """From here on it counts as an input."""
         found = self.read(0, self.total)
-        bits, poison = (
-            self.elements(found),
-            int.from_bytes([self.inside] * self.form.dtype.itemsize),
-        )
+        bits = self.elements(found)
+        poison = int.from_bytes([self.inside] * bits.itemsize)
         if self.form.padded or not self.has_clean_bands(found):
             self.image = self.poisoned()
             self.elements(self.image)[...] = bits
