@@ -49,10 +49,10 @@ def measure(command: Sequence[str], log: Path, variables: Mapping[str, str] = {}
     return measured
 
 
-def run_suites(folder: Path, *options: str) -> Measured:
+def run_suites(folder: Path, *options: str, variables: Mapping[str, str] = {}) -> Measured:
     """The run's output lies beside its folder."""
     command = pytest_command(["-q", "--report-dir", str(folder), *options])
-    return measure(command, folder.with_suffix(".log"))
+    return measure(command, folder.with_suffix(".log"), variables)
 
 
 def records_in(folder: Path) -> list[dict[str, Any]]:

@@ -8,14 +8,10 @@ python -m benchmarks.speed scale -n 8                   1,000 fuzzed cases again
 """
 
 import argparse
-import os
 import statistics
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 from cudnn_conformance.results.folder import new_folder
 
@@ -49,24 +45,20 @@ def show(title: str, run: Measured) -> None:
     print(f"{title:<24}{run.seconds:>7.1f} s   {run.last_line}", flush=True)
 
 
-@contextmanager
-def no_kernels_cached() -> Iterator[None]:
-    """CUDA keeps on disk what cuDNN compiles, which would favour whoever runs second."""
-    with TemporaryDirectory() as cache, patch.dict(os.environ, CUDA_CACHE_PATH=cache):
-        yield
-
-
 def floor(folder: Path, backend: str, every: int, options: list[str]) -> None:
     cases = folder / "cases.txt"
     cases.write_text("\n".join(case.id for case in tier("standard")[every // 2 :: every]))
-    with no_kernels_cached():
-        show("The suite", ours := run_suites(folder / "run", "--cases", str(cases), *options))
     command = [sys.executable, "-m", "pytest", "benchmarks/plain", "-q", "--tb=no"]
     variables = {"PLAIN_FRAMEWORK": backend, "PLAIN_CASES": str(cases)}
     # By default JAX takes three quarters of a card, which others may be using.
     variables["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    with no_kernels_cached():
-        show("The plain file", plain := measure(command, folder / "plain.log", variables))
+    # CUDA keeps on disk what cuDNN compiles, which would favour whoever runs second.
+    with TemporaryDirectory() as our_cache, TemporaryDirectory() as its_cache:
+        own = {"CUDA_CACHE_PATH": our_cache}
+        ours = run_suites(folder / "run", "--cases", str(cases), *options, variables=own)
+        show("The suite", ours)
+        plain = measure(command, folder / "plain.log", variables | {"CUDA_CACHE_PATH": its_cache})
+        show("The plain file", plain)
     print(f"The suite takes {ours.seconds / plain.seconds:.2f} times as long.")
 
 

@@ -1,7 +1,6 @@
 """Lets one process of a run have the GPU to itself, while the others stop their workers."""
 
 import fcntl
-import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -33,7 +32,7 @@ class Card:
         fcntl.flock(self.gate, fcntl.LOCK_UN)
 
     @contextmanager
-    def to_itself(self, patience: float = math.inf) -> Iterator[bool]:
+    def to_itself(self, patience: float) -> Iterator[bool]:
         """Says whether all others have left. Those that have are idle, so waiting is dear."""
         self.leave()
         fcntl.flock(self.gate, fcntl.LOCK_EX)
