@@ -83,5 +83,5 @@ def write_run(folder, records, cudnn="9.19.0", driver="580", **keys):
     return folder
 
 
-def invoke(*words):
-    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+def invoke(*words, env=None):
+    return CliRunner().invoke(app, list(map(str, words)), env=env, catch_exceptions=False)

@@ -74,6 +74,9 @@ class Suites:
             "STANDIN_STATE": str(self.scratch),
         }
 
+    def command_environment(self, faults=None, gpu=False):
+        return self.environment(faults, gpu) | {"PYTHONPATH": str(ROOT), "HOME": str(self.scratch)}
+
     def finish(self, process):
         output, _ = process.communicate(timeout=600)
         return Run(process.returncode, output, self.folder)
@@ -88,8 +91,7 @@ class Suites:
         return subprocess.run(
             [sys.executable, "-m", "cudnn_conformance", *words, *plugin],
             cwd=self.scratch,
-            env=self.environment(faults, gpu)
-            | {"PYTHONPATH": str(ROOT), "HOME": str(self.scratch)},
+            env=self.command_environment(faults, gpu),
             capture_output=True,
             text=True,
         )

@@ -1,10 +1,14 @@
+import datetime
 import json
 import shutil
 import subprocess
+import time
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
+from cudnn_conformance.nightly import Night
 from tests.folders import failed, invoke, passed, write_run
 from tests.runs import ROOT, Run
 
@@ -12,18 +16,33 @@ CASE = "conv-n1-c2-k3-in5x4-kernel2x2-fp32-nchw"
 HOME = "reports/nightly"
 
 
-def night(suites, date, budget, faults=None):
-    options = ["--date", date, "--budget", budget, "-n", "0", "--case", CASE]
+@pytest.fixture
+def clock(monkeypatch):
+    """The night's, stopped a day ahead, so that no machine is too slow for the phases."""
+    stopped = SimpleNamespace(now=int(time.time()) + 24 * 3600)
+    stand_in = SimpleNamespace(time=lambda: stopped.now)
+    monkeypatch.setattr("cudnn_conformance.nightly.night.time", stand_in)
+    return stopped
+
+
+@pytest.fixture
+def night(suites, clock, monkeypatch):
+    monkeypatch.chdir(suites.scratch)
     # The stand-in is timed on the host, where a busy machine would show as a slowdown.
     (suites.scratch / "gate.toml").write_text("[thresholds]\nleast_microseconds = 1000000")
-    options += ["--config", "gate.toml"]
-    result = suites.command("nightly", *options, faults=faults, gpu=True)
-    return Run(result.returncode, result.stdout + result.stderr, suites.scratch / HOME / "latest")
+
+    def run(date, budget, faults=None):
+        options = ["--date", date, "--budget", budget, "-n", "0", "--case", CASE]
+        options += ["--config", "gate.toml", "-p", "tests.standins.plugin", "--backend", "standin"]
+        result = invoke("nightly", *options, env=suites.command_environment(faults, gpu=True))
+        return Run(result.exit_code, result.output, suites.scratch / HOME / "latest")
+
+    return run
 
 
-def test_nights_are_held_to_the_baseline_that_was_accepted(suites):
+def test_nights_are_held_to_the_baseline_that_was_accepted(suites, night):
     home = suites.scratch / HOME
-    first = night(suites, "2027-01-01", "0.2")
+    first = night("2027-01-01", "0.03")
     assert first.code == 2
     assert "there is no baseline yet" in first.output
     phases = {path.name for path in (first.folder / "phases").iterdir()}
@@ -36,12 +55,12 @@ def test_nights_are_held_to_the_baseline_that_was_accepted(suites):
     assert invoke("accept", "--home", home).exit_code == 0
     accepted = (home / "baseline/results.jsonl").read_bytes()
 
-    second = night(suites, "2027-01-02", "0")
+    second = night("2027-01-02", "0")
     assert second.code == 0, second.output
     assert "engine sweep, repeats, fuzzing." in second.output
     assert {path.name for path in (second.folder / "phases").iterdir()} == {"tier", "find", "speed"}
 
-    third = night(suites, "2027-01-03", "0", faults={CASE: "wrong"})
+    third = night("2027-01-03", "0", faults={CASE: "wrong"})
     assert third.code == 1
     assert (home / "baseline/results.jsonl").read_bytes() == accepted
     sighting = json.loads((third.folder / "history.json").read_text())[0]
@@ -51,6 +70,21 @@ def test_nights_are_held_to_the_baseline_that_was_accepted(suites):
     assert counts == {"gate": "1", "tier": "1", "find": "1", "speed": "0"}
     assert "<h1>Regression</h1>" in (third.folder / "report.html").read_text()
     assert "cuDNN gate: regression" in (third.folder / "gate.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("seconds_a_phase", "deadlines"),
+    [(10, {"repeats": 65, "fuzz": 100}), (30, {"repeats": 95}), (40, {})],
+)
+def test_repeats_get_half_of_what_is_left_and_fuzzing_the_rest(
+    tmp_path, clock, seconds_a_phase, deadlines
+):
+    began, planned = clock.now, {}
+    for name, options in Night(tmp_path, datetime.date(2027, 1, 1), [], []).plan(began + 100):
+        option, _, deadline = options[-1].partition("=")
+        planned[name] = float(deadline) - began if option == "--conformance-deadline" else None
+        clock.now += seconds_a_phase
+    assert planned == {"tier": None, "find": None, "speed": None, **deadlines}
 
 
 def test_a_phase_that_is_trimmed_is_still_finished(suites):
