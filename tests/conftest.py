@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from cudnn_conformance.machine import NoGpu, visible_gpu
@@ -7,6 +9,11 @@ from tests.runs import Suites
 @pytest.fixture
 def suites(tmp_path):
     return Suites(tmp_path)
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would the runs that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):
