@@ -8,21 +8,26 @@ from hypothesis import given, settings
 
 from benchmarks.ops import REFERENCES
 from cudnn_conformance.cases import parse_case
-from cudnn_conformance.cases.fills import Fill, make_inputs
+from cudnn_conformance.cases.fills import Fill, fills_of, make_inputs
 from cudnn_conformance.judging.compare import compare
 from cudnn_conformance.judging.judge import judge
 from cudnn_conformance.judging.trials import trials_of
 from cudnn_conformance.libcudnn.log import Call
-from cudnn_conformance.workers.messages import Execution, PassResult
+from cudnn_conformance.results.records import Verdict
+from cudnn_conformance.workers.messages import Execution, Fault, PassResult
 from reference import rnn_cells
 from tests.standins.backend import by_pass, solve
 from tests.strategies import cases
 
 
-def judged(case, kernel=solve, notes=()):
+def heard(engine=0, operation="fwd", notes=(), **knobs):
+    return [Call("conv", operation, engine, "9.19.0", knobs, notes)]
+
+
+def judged(case, kernel=solve, notes=(), calls=None):
     case = parse_case(str(case))
     trials = trials_of(case, REFERENCES[case.op], 0)
-    calls = [Call("conv", "fwd", 0, "9.19.0", notes=notes)]
+    calls = heard(notes=notes) if calls is None else calls
     passes = [
         PassResult(index, name, tensors, calls)
         for index, trial in enumerate(trials)
@@ -116,8 +121,58 @@ def test_a_transform_is_allowed_for_only_on_evidence():
     case = "conv-n2-c8-k8-in9x9-kernel3x3-fp32-nchw"
     assert judged(case, with_noise("dw", 4e-5, on_integers=False)).verdict == "mismatch"
     assert judged(case, with_noise("dw", 4e-5, on_integers=False), ("WINOGRAD",)).verdict == "pass"
-    undeclared = judged(case, with_noise("dw", 4e-5, on_integers=True))
-    assert (undeclared.verdict, undeclared.allowances) == ("pass", {"dw": ["winograd"]})
+    inexact = with_noise("dw", 4e-5, on_integers=True)
+    for calls in ([], heard(17, "fwd"), heard(16, "wgrad")):
+        assert judged(case, inexact, calls=calls).verdict == "mismatch"
+    undeclared = judged(case, inexact, calls=heard(17, "wgrad"))
+    assert (undeclared.verdict, undeclared.allowances["dw"]) == ("pass", ["winograd"])
+
+
+def adding(amount, tensor):
+    def kernel(case, inputs):
+        results = solve(case, inputs)
+        return results | {tensor: case.storage(tensor).rounded(results[tensor] + amount)}
+
+    return kernel
+
+
+@pytest.mark.parametrize("notes", [(), ("WINOGRAD",), ("FFT",)])
+@pytest.mark.parametrize("amount", [7.5, 1, 0.3])
+@pytest.mark.parametrize(
+    ("case", "tensor"),
+    [
+        ("conv-n4-c256-k8-in12x12-kernel5x5-pad2x2-fp32-nchw", "y"),
+        ("convtranspose-n2-c8-k128-in6x6-kernel5x5-bf16-nchw", "dx"),
+        ("conv-n8-c1-k1-in200x200-kernel3x3-fp32-nchw", "dw"),
+    ],
+)
+def test_no_engine_may_err_by_a_third_of_a_term(case, tensor, amount, notes):
+    assert judged(case, adding(amount, tensor), notes).verdict == "mismatch"
+
+
+@pytest.mark.parametrize("lost", ["x", "w", "dy"])
+def test_one_lost_element_shows_under_the_largest_winograd_tile(lost):
+    case = "conv-n16-c256-k256-in14x14-kernel5x5-pad2x2-fp32-nchw"
+    reasons = judged(case, losing_the_last_element_of(lost), ("WINOGRAD",)).reasons
+    assert sum("(thin fill)" in reason for reason in reasons) == 2
+
+
+def test_an_engine_that_a_fault_left_unheard_is_not_blamed_for_its_rounding():
+    case = parse_case("conv-n2-c8-k8-in9x9-kernel3x3-fp32-nchw")
+    trials, declined = trials_of(case, REFERENCES["conv"], 0), Fault(Verdict.UNSUPPORTED, "no")
+
+    def verdict(amount):
+        y = {"y": adding(amount, "y")(case, trials[0].inputs)["y"]}
+        return judge(case, trials, Execution([PassResult(0, "fwd", y, [])], declined), True).verdict
+
+    assert (verdict(1e-4), verdict(0.5)) == ("unsupported", "mismatch")
+
+
+def test_a_long_filter_gradient_may_round_only_the_parts_that_its_engine_has():
+    case, sloppy = "conv-n8-c8-k8-in32x32-kernel1x1-bf16-nchw", with_noise("dw", 0.04, False)
+    assert judged(case, sloppy, calls=heard(47, "wgrad", SPLIT_K=64)).verdict == "pass"
+    for calls in ([], heard(47, "wgrad", SPLIT_K=1), heard(48, "wgrad", SPLIT_K=64)):
+        assert judged(case, sloppy, calls=calls).verdict == "mismatch"
 
 
 @pytest.mark.parametrize("kernel", [in_tf32, losing_the_last_element_of("x")])
@@ -161,7 +216,7 @@ def test_partial_sums_in_a_half_type_need_the_engines_note():
 @pytest.mark.parametrize("dtype", ["bf16", "fp16", "fp64"])
 def test_no_window_of_a_max_pool_has_a_tie(size, dtype):
     case = parse_case(f"pool-max-n1-c2-{size}-{dtype}-nchw")
-    for fill in Fill:
+    for fill in fills_of(case):
         x = make_inputs(case, fill, 0)["x"].astype(np.float64)
         windows = np.lib.stride_tricks.sliding_window_view(x, case.kernel, (2, 3))
         ordered = np.sort(windows.reshape(-1, np.prod(case.kernel)))

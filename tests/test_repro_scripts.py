@@ -16,6 +16,7 @@ import pytest
 from cudnn_conformance.backends import BACKENDS
 from cudnn_conformance.backends.common import Settings
 from cudnn_conformance.cases import parse_case
+from cudnn_conformance.judging.algorithms import Algorithm
 from cudnn_conformance.repro import ScriptRequest, write_script
 
 ROOT = Path(__file__).parents[1]
@@ -152,7 +153,7 @@ def test_planted_faults_fail(tmp_path):
         script("conv", repeat=2),
         script("conv", settings=Settings("cpu", deterministic=True)),
         script("conv"),
-        script("conv", notes={"fwd": ["WINOGRAD"]}),
+        script("conv", algorithms={"fwd": Algorithm("winograd")}),
         script("conv", timeout=0.5),
     ]
     result = run(tmp_path, "torch", scripts, FAULTY_CONV2D.format(fault=fault))

@@ -17,10 +17,13 @@ from .ops import BNorm, Conv, Pool, Rnn
 MAX_REAL_TERMS = 4096
 # How many standard deviations of an integer sum must still be exact in the case's type.
 INTEGER_HEADROOM = 6
+# In a sum of so many, even Winograd's largest tile errs by far less than one of them.
+THIN_TERMS = 8
 
 
 class Fill(StrEnum):
     INTEGER = "integer"
+    THIN = "thin"  # integers, of which nearly all are zero
     REAL = "real"
 
 
@@ -43,6 +46,8 @@ def term_limit(case: Case, fill: Fill) -> int:
     """How many nonzero terms a sum may have."""
     if fill is Fill.REAL:
         return MAX_REAL_TERMS
+    if fill is Fill.THIN:
+        return THIN_TERMS
     return int((INTEGER_HEADROOM * case.precision.product_unit) ** -2)
 
 
@@ -56,6 +61,13 @@ def draw_conv(case: Conv, fill: Fill, rng: Generator) -> Tensors:
     shapes = case.input_shapes | case.upstream_shapes
     tensors = {name: values(shape, fill, rng) for name, shape in shapes.items()}
     room = {name: term_limit(case, fill) / terms for name, terms in case.sum_lengths.items()}
+    if fill is Fill.THIN:
+        # Each sum has two of the three operands. These densities give all sums the same length.
+        product = math.sqrt(room["y"] * room["dx"] * room["dw"])
+        for name in ("x", "w", "dy"):
+            without_it = room[{"x": "dx", "w": "dw", "dy": "y"}[name]]
+            thin(tensors[name], product / without_it, rng, ends=(1,) * (2 + case.rank))
+        return tensors
 
     dy_density = min(1, room["db"] if case.bias else math.sqrt(room["dw"]))
     reach = tuple(map(sum, zip(case.span, case.stride, strict=True)))
@@ -157,7 +169,7 @@ def signs(shape: Shape, rng: Generator) -> np.ndarray:
 
 
 def values(shape: Shape, fill: Fill, rng: Generator) -> np.ndarray:
-    return signs(shape, rng) if fill is Fill.INTEGER else rng.standard_normal(shape)
+    return rng.standard_normal(shape) if fill is Fill.REAL else signs(shape, rng)
 
 
 def thin(tensor: np.ndarray, density: float, rng: Generator, ends: Shape) -> None:

@@ -25,7 +25,7 @@ def bounds(case: Case, problem: Problem) -> Bounds:
 @bounds.register
 def conv_bounds(case: Conv, problem: Problem) -> Bounds:
     unit = case.precision.product_unit
-    if problem.fill is Fill.INTEGER:
+    if problem.fill is not Fill.REAL:
         return {name: exact_while_it_fits(r, unit) for name, r in problem.expected.items()}
     limits: Bounds = {}
     for name, spread in problem.spread.items():

@@ -6,8 +6,10 @@ from typing import Any
 
 from ..cases import Case, Tensors
 from ..libcudnn.engine import Engine
+from ..libcudnn.log import Call
 from ..results.records import Verdict, figure
 from ..workers.messages import Declined, Fault, PassResult
+from .algorithms import algorithm_of
 from .judge import Judgement, digest, judge_fault, judge_result
 from .proof import calls_for, is_proven
 from .trials import Trial
@@ -31,9 +33,15 @@ class Outcome:
         return self.judgement.failed or not (self.declined or self.is_skipped)
 
     @property
+    def calls(self) -> list[Call]:
+        """The call that was made by name, and those that were heard behind it."""
+        engine = self.engine
+        named = Call("", engine.operation or "", engine.name, "", dict(engine.knobs), engine.notes)
+        return [named, *(call for calls in self.judgement.calls.values() for call in calls)]
+
+    @property
     def notes(self) -> list[str]:
-        calls = (call for calls in self.judgement.calls.values() for call in calls)
-        return sorted({*self.engine.notes, *(note for call in calls for note in call.notes)})
+        return sorted({note for call in self.calls for note in call.notes})
 
     def end_with(self, fault: Fault, pass_name: str) -> None:
         judge_fault(fault, pass_name, self.judgement)
@@ -54,11 +62,11 @@ class EngineJudge:
         for result in results:
             if not result.is_repeat:
                 self.latest[result.name, result.fill] = result.tensors, digest(result)
-        notes, (on_integers, first) = tuple(outcome.notes), self.latest[last.name, 0]
+        algorithm = algorithm_of(outcome.calls)
         for trial, result in zip(self.trials, results, strict=True):
             tensors, own = self.latest[result.name, result.fill]
-            if (key := (result.name, result.fill, notes, first, own)) not in self.compared:
-                self.compared[key] = [*comparisons(self.case, trial, tensors, on_integers, notes)]
+            if (key := (result.name, result.fill, algorithm, own)) not in self.compared:
+                self.compared[key] = [*comparisons(self.case, trial, tensors, algorithm)]
             judge_result(trial, result, self.compared[key], own, judgement)
         for computed, checksums in judgement.checksums.items():
             if self.must_repeat and len(set(checksums)) > 1:
@@ -81,7 +89,7 @@ def summed(case: Case, outcomes: Sequence[Outcome]) -> Judgement:
             total.allowances[name] = sorted({*allowances, *total.allowances.get(name, [])})
 
     failed = [outcome for outcome in ran if outcome.judgement.failed]
-    total.sound_engines = [outcome.engine for outcome in ran if not outcome.judgement.failed]
+    total.algorithms = {outcome.engine: algorithm_of(outcome.calls) for outcome in ran}
     failed.sort(key=lambda outcome: GRAVEST_FIRST.index(outcome.judgement.verdict))
     for outcome in failed:
         keys = failure_keys(outcome)

@@ -4,15 +4,17 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from ..cases import BNorm, Case, Tensors
-from ..cases.fills import Fill, fills_of, generator, make_inputs
+from ..cases.fills import Fill, generator, make_inputs
 from ..cases.folding import fold_of, periodic
 from ..cases.sampling import Once, crossings, fold_index
+from .allowances import fills_for
 from .bounds import bounds
 from .rounding import Problem, Reference, accumulation
 from .trial import Trial
@@ -50,9 +52,9 @@ class SpikeTrial(Trial):
 
 
 def folded_trials(case: Case, reference: Reference, seed: int) -> tuple[Trial, ...]:
-    """The first shows each pass's algorithm on integers, and cuDNN is heard during the last."""
-    integer, real = (trials_of_fill(case, reference, seed, fill) for fill in fills_of(case))
-    return (*reversed([*integer]), *real)
+    """cuDNN is heard during the last, which has every pass."""
+    integer, *others = (trials_of_fill(case, reference, seed, fill) for fill in fills_for(case))
+    return (*reversed([*integer]), *chain(*others))
 
 
 def trials_of_fill(case: Case, reference: Reference, seed: int, fill: Fill) -> Iterator[Trial]:

@@ -13,6 +13,7 @@ from ..libcudnn.log import Call
 from ..results.records import FAULT_KEYS, SOUND, Verdict
 from ..workers.messages import Execution, Fault, PassResult
 from ..workers.worker import HarnessError
+from .algorithms import UNHEARD, Algorithm, algorithm_of
 from .proof import calls_for, is_proven, unproven_ops
 from .trials import Trial
 from .values import Compared, comparisons
@@ -31,9 +32,9 @@ class Judgement:
     # Per pass, tensor and fill, a checksum of the bits from each time that it was computed.
     checksums: dict[tuple[str, str, str], list[bytes]] = field(default_factory=dict)
     not_finite: int = 0  # wrong elements that are NaN or infinite
-    # Of a run on many engines: those that failed, with their keys for the record, and the rest.
+    # Of a run on many engines: those that failed, with their keys for the record.
     failed_engines: list[tuple[Engine, dict[str, Any]]] = field(default_factory=list)
-    sound_engines: list[Engine] = field(default_factory=list)
+    algorithms: dict[Engine, Algorithm] = field(default_factory=dict)  # of all that ran
     coverage: dict[str, dict[str, Any]] | None = None
     selection: dict[str, dict[str, Any]] | None = None
     timing: dict[str, Any] | None = None
@@ -71,12 +72,14 @@ def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: boo
         judgement.calls[name] = calls_for(case, heard)
         judgement.proven[name] = is_proven(case, name, heard)
     compared: dict[tuple[Any, ...], list[Compared]] = {}
+    # Only the last fill is heard, so a fault can leave the engine of earlier ones unknown.
+    heard_out = {result.name for result in execution.passes if result.fill == len(trials) - 1}
     for result in execution.passes:
-        first = next(other for other in execution.passes if other.name == result.name)
-        notes = {note for call in judgement.calls[result.name] for note in call.notes}
+        is_unheard = on_gpu and execution.fault and result.name not in heard_out
+        algorithm = UNHEARD if is_unheard else algorithm_of(judgement.calls[result.name])
         trial, bits = trials[result.fill], digest(result)
         if (key := (id(trial), result.name, bits)) not in compared:  # a trial may run twice
-            compared[key] = list(comparisons(case, trial, result.tensors, first.tensors, notes))
+            compared[key] = list(comparisons(case, trial, result.tensors, algorithm))
         judge_result(trial, result, compared[key], bits, judgement)
 
     if execution.fault:

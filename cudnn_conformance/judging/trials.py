@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 
 from ..cases import Case, Rnn
-from ..cases.fills import fills_of, generator, make_inputs
+from ..cases.fills import generator, make_inputs
 from ..cases.folding import as_drawn, is_folded
+from .allowances import fills_for
 from .bounds import bounds
 from .folded import folded_trials
 from .mirrored import mirrored_trial
@@ -24,7 +25,7 @@ def trials_of(case: Case, reference: Reference, seed: int) -> tuple[Trial, ...]:
         return (widened_trial(case, reference, seed),)
     solve = partial(reference, **case.parameters)
     trials = []
-    for fill in fills_of(case):
+    for fill in fills_for(case):
         inputs = make_inputs(case, fill, seed)
         exact = {name: tensor.astype(np.float64) for name, tensor in inputs.items()}
         problem = Problem(fill, exact, solve, generator(case, "noise", seed))

@@ -1,12 +1,13 @@
 """Holding the results of one pass to their bounds, with what their algorithm is allowed."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..cases import Case, Conv, Tensors
 from ..cases.folding import is_repeated
-from .allowances import algorithm_of, allowance
+from .algorithms import Algorithm
+from .allowances import allowances
 from .compare import Comparison, compare
 from .rounding import Bound
 from .surveys import compare_survey
@@ -16,15 +17,12 @@ Compared = tuple[str, Comparison, list[str]]  # a tensor's name, its errors and 
 
 
 def comparisons(
-    case: Case, trial: Trial, results: Tensors, on_integers: Tensors, notes: Collection[str]
+    case: Case, trial: Trial, results: Tensors, algorithm: Algorithm
 ) -> Iterator[Compared]:
     for name, actual in results.items():
-        bound, allowances = trial.bounds[name], []
-        if isinstance(case, Conv):
-            algorithm = algorithm_of(case, name, notes, on_integers[name])
-            if allowances := algorithm.names:
-                bound = bound + allowance(case, name, trial.problem, algorithm)
-        yield name, compared(case, name, actual, trial.expected[name], bound), allowances
+        extra = allowances(case, name, trial.problem, algorithm) if isinstance(case, Conv) else {}
+        bound = sum(extra.values(), trial.bounds[name])
+        yield name, compared(case, name, actual, trial.expected[name], bound), [*extra]
 
 
 def compared(

@@ -13,6 +13,7 @@ from ..checks import Check
 from ..checks.direct import EngineCheck, MemoryCheck
 from ..checks.scope import pin_of
 from ..checks.sweeping import memories
+from ..judging.algorithms import algorithm_of
 from ..judging.judge import Judgement
 from ..libcudnn.discovery import SONAME
 from ..repro import ScriptRequest, write_script
@@ -97,10 +98,6 @@ class Task:
         if not record.failed:
             tell(f"{record.case} passes here, so the script will too.")
         outcome = explanation(record) if record.failed else f"{record.case} passed."
-        notes = {
-            name: sorted({note for call in proof["calls"] for note in call["notes"]})
-            for name, proof in record.passes.items()
-        }
         settings = self.session.pool.settings
         promised = BACKENDS[self.backend].promises_determinism(self.check.case)
         request = ScriptRequest(
@@ -111,7 +108,7 @@ class Task:
             seed=self.options.seed,
             repeat=self.session.runner.least_attempts,
             timeout=self.options.case_timeout + LOADING_SECONDS,
-            notes=notes,
+            algorithms={name: algorithm_of(own) for name, own in self.judgement.calls.items()},
             comment=[
                 *outcome.splitlines(),
                 "",
@@ -132,18 +129,16 @@ class Task:
         fills = len(check.trials(self.session.runner.context))
         if not isinstance(check, EngineCheck):
             return replace(request, memories=[check.memory] * fills)
-        noted = [(engine, keys["notes"]) for engine, keys in judgement.failed_engines]
-        noted += [(engine, list(engine.notes)) for engine in judgement.sound_engines]
-        if not noted:
+        engines = [*(engine for engine, _ in judgement.failed_engines), *judgement.algorithms]
+        if not engines:
             raise pytest.UsageError("it failed before any engine ran; leave the engine out")
-        engine, notes = noted[0]
         return replace(
             request,
             case=check.swept_case,
-            notes=dict.fromkeys(check.case.passes, notes),
+            algorithms=dict.fromkeys(check.case.passes, judgement.algorithms[engines[0]]),
             trials=check.puzzle.make_trials,
             memories=memories(check.case, check.memory, fills),
-            engine=engine,
+            engine=engines[0],
         )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..backends.common import Passes, Settings, Unsupported
 from ..cases import Case, Tensors
+from ..judging.algorithms import Algorithm
 from ..judging.rounding import Reference
 from ..judging.trials import Trial
 from ..judging.values import comparisons
@@ -23,7 +24,7 @@ class Repro:
     seed: int
     repeat: int
     timeout: float  # seconds per attempt
-    notes: dict[str, list[str]]  # cuDNN's numerical notes by pass, which can widen a bound
+    algorithms: dict[str, Algorithm]  # by pass; one can widen a bound
     reference: Reference
     start: Callable[[Settings], str]
     launch: Callable[..., Passes]
@@ -86,8 +87,8 @@ def mismatches(repro: Repro, trials: Sequence[Trial], fills: list[Results]) -> I
             for name in sorted(trial.judged.difference(*results.values())):
                 yield f"{name} ({trial.label} fill) was not returned"
         for pass_name, tensors in results.items():
-            evidence = (fills[0][pass_name], repro.notes.get(pass_name, []))
-            for name, found, _ in comparisons(repro.case, trial, tensors, *evidence):
+            algorithm = repro.algorithms.get(pass_name, Algorithm())
+            for name, found, _ in comparisons(repro.case, trial, tensors, algorithm):
                 if found.complaint:
                     yield f"{name} ({trial.label} fill) {found.complaint}"
 

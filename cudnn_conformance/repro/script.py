@@ -10,6 +10,7 @@ from typing import Any
 from ..backends.common import Settings
 from ..backends.direct import Memory
 from ..cases import Case
+from ..judging.algorithms import Algorithm
 from ..judging.rounding import Reference
 from ..judging.trials import trials_of
 from ..libcudnn.engine import Engine
@@ -30,7 +31,7 @@ class ScriptRequest:
     seed: int
     repeat: int
     timeout: float
-    notes: dict[str, list[str]]  # the numerical notes that cuDNN logged, by pass
+    algorithms: dict[str, Algorithm]  # by pass
     comment: list[str]  # any text
     trials: Callable[..., Any] = trials_of
     # For a direct backend: the memory of each fill, and the one engine to run.
@@ -71,6 +72,7 @@ def closing_call(request: ScriptRequest) -> str:
     case, reference, types = request.case, request.reference, set[type]()
     case_literal, settings_literal = literal(case, types), literal(request.settings, types)
     engine = literal(request.engine, types)
+    algorithms = [f"{name!r}: {literal(own, types)}" for name, own in request.algorithms.items()]
     arguments = [f"({literal(memory, types)}, ENGINE)" for memory in request.memories]
     plain = ["()"] * len(request.trials(case, reference, request.seed))
     per_fill = "".join(f"        {a},\n" for a in arguments or plain)
@@ -93,7 +95,7 @@ REPRO = Repro(
     seed={request.seed},
     repeat={request.repeat},
     timeout={min(request.timeout, LONGEST_TIMEOUT)},
-    notes={request.notes!r},
+    algorithms={{{", ".join(algorithms)}}},
     reference=reference,
     start=start,
     launch=launch,

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..backends.common import CACHED_CASES
+from ..cases.fills import Fill
 from ..cases.folding import is_folded
 from ..checks.base import CaseCheck, Check, least_bytes
 from ..judging.judge import Judgement, judge
@@ -130,7 +131,7 @@ class Soak:
 
     def stress(self, batch: list[Subject]) -> None:
         worker = self.runner.worker_for(batch[0].check, batch[0].tally.backend)
-        trials = {subject: subject.check.trials(self.context)[:2] for subject in batch}
+        trials = {subject: self.two_trials(subject) for subject in batch}
         copies = max(1, min(JOBS_PER_BURST // len(batch), BURST_BYTES // bytes_of(batch)))
         for number in range(BURSTS_PER_BATCH):
             if number == 1:  # the first burst lets the framework's allocator grow
@@ -143,6 +144,9 @@ class Soak:
                 break
         self.squeeze(worker, None)
         self.watch.sample(worker)
+
+    def two_trials(self, subject: Subject) -> tuple[Trial, ...]:
+        return tuple(t for t in subject.check.trials(self.context) if t.fill is not Fill.THIN)[:2]
 
     def squeeze(self, worker: Worker, headroom: int | None) -> None:
         if self.context.gpu:

@@ -101,6 +101,28 @@ def last_bias_lost(launch: Launch) -> Tensors:
     return launch.losing("b", -1, "y")
 
 
+@fault(BOTH)
+def seven_and_a_half_added_to_y(launch: Launch) -> Tensors:
+    return {"y": launch.right["y"] + 7.5}
+
+
+@fault(BOTH)
+def half_of_one_product_lost(launch: Launch) -> Tensors:
+    lossy = launch.losing("x", (-1,) * launch["x"].ndim, "dw")["dw"]
+    return {"dw": (launch.right["dw"].astype(np.float64) + lossy) / 2}
+
+
+@fault(BOTH)
+def a_thousandth_left_in_dx(launch: Launch) -> Tensors:
+    return {"dx": launch.right["dx"].astype(np.float64) + 1e-3}
+
+
+@fault(BOTH, when=lambda case: case.bias)
+def bias_moved_by_half_a_unit_of_tf32(launch: Launch) -> Tensors:
+    moved = np.expand_dims(launch["b"] * 2.0**-TF32_BITS, tuple(range(1, launch.case.rank + 1)))
+    return {"y": launch.right["y"] + moved}
+
+
 @fault(BOTH, types=("fp32",))
 def tf32_throughout(launch: Launch) -> Tensors:
     return launch.cutting(("x", "w", "dy"), TF32_BITS, "y dx dw")
