@@ -4,7 +4,7 @@ import pytest
 
 from cudnn_conformance.checks import Check
 from cudnn_conformance.plugin.session import SESSION
-from cudnn_conformance.results.records import Record
+from cudnn_conformance.records.schema import Record
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from pathlib import Path
 from cudnn_conformance.cases import Conv
 from cudnn_conformance.cases.fuzz import fuzzed
 from cudnn_conformance.launch import pytest_command, pytest_environment
-from cudnn_conformance.results.folder import RESULTS_FILE
+from cudnn_conformance.records.folder import RESULTS_FILE
 
 CASES_PER_PROCESS_SECOND = 8  # more than can be done
 

@@ -16,7 +16,7 @@ import time
 from itertools import count, islice
 from pathlib import Path
 
-from cudnn_conformance.results.folder import RESULTS_FILE, RUN_FILE, read_description, read_records
+from cudnn_conformance.records.folder import RESULTS_FILE, RUN_FILE, read_description, record_lines
 
 PUBLISHED = Path(__file__).parents[1] / "reports" / "cudnn-9.14-to-9.19"
 IDENTITY = ("suite", "case", "backend", "variant")
@@ -34,7 +34,7 @@ def main() -> None:
 
 
 def enlarged(run: Path, folder: Path, size: int) -> str:
-    records, planned = list(read_records(run)), []
+    records, planned = [json.loads(line) for *_, line in record_lines(run)], []
     copies = (
         record | {"case": re.sub(r"-n(\d+)", rf"-n{copy}00\1", record["case"])}
         for copy in count(1)

@@ -13,7 +13,7 @@ import psutil
 
 from cudnn_conformance.backends import BACKENDS
 from cudnn_conformance.launch import ROOT, pytest_command, pytest_environment
-from cudnn_conformance.results.folder import RESULTS_FILE
+from cudnn_conformance.records.folder import RESULTS_FILE
 
 SAMPLE_SECONDS = 1
 

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from cudnn_conformance.results.folder import new_folder
+from cudnn_conformance.records.folder import new_folder
 
 from .ops import tier
 from .running import Measured, measure, records_in, run_suites

@@ -9,10 +9,11 @@ from typing import Annotated, Any
 import typer
 
 from .cases import CaseError, Conv, parse_case
-from .checks.scope import ScopeError, pin_of, read_pin
-from .results.folder import FolderError, read_description, read_records
-from .results.records import NAMED_BY_ID
-from .results.summary import tests
+from .checks.scope import ScopeError, read_pin
+from .records.folder import FolderError, read_description, read_records
+from .records.keys import NAMED_BY_ID
+from .records.schema import Record
+from .summary.text import tests
 from .terminal import printable, refuse
 
 OPERATIONS = {"fwd": "ConvFwd", "dgrad": "ConvBwdData", "wgrad": "ConvBwdFilter"}
@@ -35,7 +36,7 @@ def errata(
         notices = list(remarks(wrong, description))
     except (FolderError, ScopeError) as error:
         refuse(error)
-    except (AttributeError, CaseError, LookupError, TypeError):  # JSON of any other shape
+    except CaseError:
         refuse(f"{run}: its records are damaged")
 
     rules = [rule("pytorch", pin, versions) for pin, versions in PYTORCH_RULES.items()]
@@ -46,13 +47,13 @@ def errata(
     typer.echo("\n".join(map(printable, notices)), err=True)
 
 
-def wrong_engines(records: Iterable[dict[str, Any]]) -> dict[str, list[str]]:
+def wrong_engines(records: Iterable[Record]) -> dict[str, list[str]]:
     """With the cases on which each failed. The victim of another case is not to blame."""
     cases = defaultdict(list)
     for record in records:
-        if not record.get("culprit") and record["suite"] in NAMED_BY_ID:
-            for pin in dict.fromkeys(map(pin_of, record["failed_engines"])):
-                cases[pin].append(record["case"])
+        if not record.culprit and record.suite in NAMED_BY_ID:
+            for pin in dict.fromkeys(engine.pin for engine in record.failed_engines):
+                cases[pin].append(record.case)
     return dict(sorted(cases.items()))
 
 

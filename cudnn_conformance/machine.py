@@ -24,10 +24,6 @@ class Gpu:
     memory_bytes: int
     driver: str
 
-    @property
-    def identity(self) -> dict[str, str | int]:
-        return {"model": self.model, "host": self.host, "index": self.index, "uuid": self.uuid}
-
     def free_bytes(self) -> int | None:
         return self.ask(lambda card: pynvml.nvmlDeviceGetMemoryInfo(card).free)
 

@@ -10,9 +10,9 @@ from typing import Annotated
 
 import typer
 
-from .results.folder import FolderError, reading
-from .results.merging import merge_runs
-from .results.toml_file import TomlError
+from .records.folder import FolderError, reading
+from .records.merging import merge_runs
+from .records.toml_file import TomlError
 from .terminal import printable, refuse
 
 HOME = Path("reports/nightly")

@@ -6,7 +6,7 @@ from cudnn_conformance.dispatch.case import VANISHING_RATE, KerasRnn
 from cudnn_conformance.dispatch.check import DispatchCheck
 from cudnn_conformance.dispatch.criteria import Mask
 from cudnn_conformance.plugin.session import assert_conforms
-from cudnn_conformance.results.records import Record
+from cudnn_conformance.records.schema import Record
 from reference.keras_rnn import keras_rnn
 
 VARIATIONS: dict[str, dict[str, Any]] = {

@@ -4,7 +4,7 @@ import pytest
 
 from cudnn_conformance.checks.direct import MemoryCheck, NonFiniteCheck
 from cudnn_conformance.plugin.session import assert_conforms
-from cudnn_conformance.results.records import Record
+from cudnn_conformance.records.schema import Record
 from reference.bnorm import bnorm
 from reference.conv import conv
 from reference.convtranspose import convtranspose

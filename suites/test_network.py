@@ -2,7 +2,7 @@ import pytest
 
 from cudnn_conformance.checks.network import NetworkCheck, TrainingCheck
 from cudnn_conformance.plugin.session import assert_conforms
-from cudnn_conformance.results.records import Record
+from cudnn_conformance.records.schema import Record
 from reference.network import network
 from suites.cases.network import cases
 

@@ -6,7 +6,7 @@ from cudnn_conformance.cases import parse_case
 from cudnn_conformance.cases.canaries import CANARIES
 from cudnn_conformance.checks.params import Edge, Refusal, StridedView
 from cudnn_conformance.plugin.session import assert_conforms
-from cudnn_conformance.results.records import Record
+from cudnn_conformance.records.schema import Record
 from reference.bnorm import bnorm
 from reference.conv import conv
 from reference.convtranspose import convtranspose

@@ -1,7 +1,7 @@
 import pytest
 
 from cudnn_conformance.plugin.session import assert_conforms
-from cudnn_conformance.results.records import Record
+from cudnn_conformance.records.schema import Record
 from reference.pool import pool
 from suites.cases.pool import cases
 

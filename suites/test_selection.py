@@ -2,7 +2,7 @@ import pytest
 
 from cudnn_conformance.checks.selection import SelectionCheck
 from cudnn_conformance.plugin.session import assert_conforms
-from cudnn_conformance.results.records import Record
+from cudnn_conformance.records.schema import Record
 from reference.conv import conv
 from reference.convtranspose import convtranspose
 from suites.cases.selection import cases

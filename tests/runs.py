@@ -2,10 +2,12 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -46,13 +48,14 @@ class Suites:
     scratch: Path
     runs: int = 0
 
-    def start(self, *options, cases=(), faults=None, gpu=False, standin=True):
+    def start(self, *options, cases=(), faults=None, gpu=False, standin=True, file_bytes=None):
         self.runs += 1
         self.folder = self.scratch / f"run{self.runs}"
         command = [sys.executable, "-m", "pytest", "suites", "-p", "no:cacheprovider"]
         command += ["-p", "xdist", "--report-dir", str(self.folder)]
         command += ["-p", "tests.standins.plugin"] * standin
         command += [word for case in cases for word in ("--case", case)]
+        limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
         return subprocess.Popen(
             [*command, *map(str, options)],
             cwd=ROOT,
@@ -61,6 +64,7 @@ class Suites:
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
+            preexec_fn=limit if file_bytes else None,
         )
 
     def environment(self, faults=None, gpu=False):
@@ -75,7 +79,8 @@ class Suites:
         }
 
     def command_environment(self, faults=None, gpu=False):
-        return self.environment(faults, gpu) | {"PYTHONPATH": str(ROOT), "HOME": str(self.scratch)}
+        path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+        return self.environment(faults, gpu) | {"PYTHONPATH": path, "HOME": str(self.scratch)}
 
     def finish(self, process):
         output, _ = process.communicate(timeout=600)

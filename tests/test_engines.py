@@ -53,11 +53,22 @@ def test_a_sweep_adds_one_record_with_every_configuration(direct):
         "declined": 4,
         "out_of_memory": 0,
         "skipped": 0,
+        "not_run": {},
     }
     assert "70" not in half["wgrad"]["ran"]
-    assert half["fwd"]["out_of_memory"] == 1
+    assert (half["fwd"]["out_of_memory"], half["fwd"]["not_run"]) == (1, {"too-large": {"9": 1}})
     assert "9" not in fp32["dgrad"]["ran"]  # fp32 forbids tensor cores
     assert "conv dgrad         -  6 (7)     -  7 (8)     -" in run.output
+
+
+def test_an_engine_out_of_memory_gets_the_card_to_itself(direct):
+    faults = {"fwd:9": "hungry once", "dgrad:9": "hungry", "wgrad:9": "allocation fails"}
+    run = direct("--engines", "all", faults=faults)
+    record = swept(run)
+    assert (record["engines"]["fwd"]["ran"]["9"], record["engines"]["fwd"]["not_run"]) == (1, {})
+    assert record["engines"]["dgrad"]["not_run"] == {"out-of-memory": {"9": 1}}
+    assert list(failures(record)) == ["wgrad:9"]
+    assert "Allocation errors excused, as too little memory was free: 3, in 1 test." in run.output
 
 
 def test_precompiled_leaves_the_compiled_engines_out(direct):
@@ -102,6 +113,7 @@ def test_engines_that_break_the_worker_are_named_and_the_rest_still_run(direct):
     assert failures(record)["dgrad:70"]["status"] == "CUDNN_STATUS_EXECUTION_FAILED"
     assert [sum(counts["ran"].values()) for counts in record["engines"].values()] == [8, 8, 8]
     assert record["engines"]["fwd"]["skipped"] == 1
+    assert record["engines"]["fwd"]["not_run"] == {"skipped": {"7": 1}}
 
 
 def test_an_engine_that_fails_once_is_intermittent_beside_one_that_always_does(direct):
@@ -123,7 +135,20 @@ def test_every_misuse_of_memory_is_told_apart(direct):
         "wgrad:70": ("reads workspace", "depends on what lay in the workspace", ["workspace"]),
     }
     faults = {pin: fault for pin, (fault, _, _) in expected.items()}
-    failed = failures(swept(direct("--engines", "all", faults=faults)))
+    record = swept(direct("--engines", "all", faults=faults))
+    assert [(s["engine"], s["kind"], s["tensor"]) for s in record["symptoms"]] == [
+        ("fwd:9", "outside-buffer", "y"),
+        ("fwd:0", "outside-buffer", "y"),
+        ("fwd:70", "outside-buffer", "the workspace"),
+        ("dgrad:9", "unwritten", "dx"),
+        ("dgrad:9", "not-finite", "dx"),
+        ("dgrad:9", "wrong-value", "dx"),
+        ("dgrad:0", "input-changed", "w"),
+        ("wgrad:0", "unwritten", "dw"),  # poison that was copied looks the same
+        ("wgrad:0", "not-finite", "dw"),
+        ("wgrad:70", "wrong-value", "dw"),
+    ]
+    failed = failures(record)
     assert failed.keys() == expected.keys()
     for pin, (_, words, causes) in expected.items():
         assert words in failed[pin]["reason"]
@@ -137,13 +162,13 @@ buffer = Buffer("x", 2 * W, Poison(), inside=0)
 buffer.keep(buffer.poisoned())
 for place in (W - 1, W, 2 * W, buffer.total - 1):
     (buffer.pointer + place).memset(1, 1)
-    print(*buffer.offences())
+    print(*(offence.text for offence in buffer.offences()))
 print(*buffer.offences())
 """
     variables = {"PYTHONPATH": f"{ROOT / 'tests/standins/site'}:{ROOT}"}
     assert subprocess.check_output([sys.executable, "-c", program], env=variables, text=True) == (
-        "changed its input x, in 1 bytes\n" * 3
-        + "wrote 1 bytes after x, up to 16,384 bytes away\n\n"
+        "cuDNN changed its input x, in 1 bytes\n" * 3
+        + "cuDNN wrote 1 bytes after x, up to 16,384 bytes away\n\n"
     )
 
 

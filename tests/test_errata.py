@@ -1,19 +1,20 @@
 import json
-from dataclasses import asdict
 
 import pytest
 from typer.testing import CliRunner
 
 from cudnn_conformance.cli import app
-from tests.records import record
+from cudnn_conformance.records.codec import encoded
+from tests.folders import failed, passed
 
 EVEN = "conv-n2-c4-k4-in8x7-kernel5x5-pad5x5-fp16-nchw"
+UNEVEN = "conv-n2-c4-k4-in8x7-kernel3x3-pad0+1x1-fp16-nchw"
 PYTORCHS = [("ConvFwd", 23, 90800, 91500), ("ConvBwdData", 23, 8000, -1)]
 
 
 def errata(folder, records, *options, ending="\n", finished=True):
     (folder / "run.json").write_text(json.dumps({"format": 1, "finished": finished}))
-    lines = (r if isinstance(r, str) else json.dumps(asdict(r)) for r in records)
+    lines = (r if isinstance(r, str) else encoded(r).decode() for r in records)
     (folder / "results.jsonl").write_bytes("".join(line + ending for line in lines).encode())
     return CliRunner().invoke(app, ["errata", str(folder), *options])
 
@@ -26,14 +27,14 @@ def rules(result):
 
 
 def failing(*engines, **keys):
-    failed = [{"pass": name, "engine": engine} for name, engine in engines]
-    return record("mismatch", case=keys.pop("case", EVEN), failed_engines=failed, **keys)
+    named = [{"pass": name, "engine": engine} for name, engine in engines]
+    return failed(case=keys.pop("case", EVEN), failed_engines=named, **keys)
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n\r\n"])
 def test_each_wrong_engine_is_blocked_once_beside_pytorchs_own_rules(tmp_path, ending):
     records = [
-        record("pass"),
+        passed(),
         failing(("dgrad", 7), ("wgrad", 70), known="an-issue"),
         failing(("dgrad", 7), ("fwd", "CONVOLUTION_FWD_ALGO_FFT")),
         failing(("fwd", 5), culprit=EVEN),
@@ -44,7 +45,7 @@ def test_each_wrong_engine_is_blocked_once_beside_pytorchs_own_rules(tmp_path, e
 
 
 def test_an_engine_that_frameworks_cannot_make_fail_can_be_kept(tmp_path):
-    records = [record("mismatch", engine=1)]
+    records = [failing(("wgrad", 1), case=UNEVEN)]
     assert "--keep wgrad:1 is safe" in errata(tmp_path, records).stderr
     result = errata(tmp_path, records, "--keep", "WGRAD:1", finished=False)
     assert rules(result) == PYTORCHS
@@ -56,7 +57,7 @@ def test_an_engine_that_frameworks_cannot_make_fail_can_be_kept(tmp_path):
     ("lines", "options", "told"),
     [
         (["", '{"cut'], [], "results.jsonl, line 2: damaged"),
-        (['{"suite": "conv"}'], [], "its records are damaged"),
+        (['{"suite": "conv"}'], [], "line 1: damaged: Object missing required field"),
         ([], ["--keep", "7"], "'7' is not PASS:ID"),
     ],
 )

@@ -131,6 +131,22 @@ def test_running_out_of_memory_is_named_as_that(suites):
     assert (run.code, record["verdict"], record["failures"]) == (0, "unsupported", 0)
     assert [attempt["out_of_memory"] for attempt in record["history"]] == [True, True]
     assert "1 test ran out of memory" in run.output
+    assert "Allocation errors excused, as too little memory was free: 2, in 1 test." in run.output
+
+
+def test_an_allocation_error_with_memory_to_spare_is_a_failure(suites):
+    faults = {
+        CASES[0]: ["every", 7, ["says", "cuDNN error: CUDNN_STATUS_ALLOC_FAILED"]],
+        CASES[1]: ["says", "CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED"],
+        CASES[2]: "no memory",
+        "free bytes": 2**32,
+    }
+    run = suites("--repeat", 12, cases=CASES[:3], faults=faults, gpu=True)
+    assert (run.code, [*run.verdicts.values()]) == (1, ["intermittent", "error", "error"])
+    assert run.records[0]["status"] == "CUDNN_STATUS_ALLOC_FAILED"
+    assert "does not explain this: the GPU had 4,096 MiB free" in run.records[0]["reason"]
+    assert "the host had 4,096 MiB free" in run.records[1]["reason"]
+    assert "excused" not in run.output
 
 
 def test_a_case_that_fits_only_alone_gets_the_card_to_itself(suites):

@@ -1,11 +1,12 @@
 import json
-from dataclasses import replace
 from itertools import count
 
 import pytest
+from msgspec.structs import replace
 
+from cudnn_conformance.doctor.variables import numerics_of
 from cudnn_conformance.gate.statistics import chance_of_so_many
-from tests.folders import CASE, OTHER, card, failed, invoke, passed, swept, timed, write_run
+from tests.folders import CASE, OTHER, card, failed, invoke, passed, swept, timed, write_run, wrong
 
 FALLBACK = {"verdict": "fallback", "cudnn": False}
 UNSUPPORTED = {"verdict": "unsupported", "cudnn": False, "reason": "declined"}
@@ -13,6 +14,13 @@ CPU = {"gpu": None, "cudnn": False}
 ERROR = {"verdict": "error", "status": "CUDNN_STATUS_EXECUTION_FAILED"}
 FLAKE = failed(failures=2, attempts=9)
 B200 = card("B200", "node2")
+ABORT = failed("crash", signal="SIGABRT")
+STARVED = {"verdict": "unsupported", "out_of_memory": True}
+FUZZED = {"origin": "fuzz", "case": CASE.replace("n2", "n3")}
+
+
+def without(engine, why):
+    return swept(ran={5, 7, 9} - {engine}, not_run={why: {str(engine): 1}})
 
 
 @pytest.fixture
@@ -63,7 +71,7 @@ CHANGES = {
     ),
     "a crash behind an old flake": (
         [failed(failures=2, attempts=9)],
-        [replace(FLAKE, history=[*FLAKE.history, {"verdict": "crash"}])],
+        [replace(FLAKE, symptoms=[*FLAKE.symptoms, *failed("crash", failures=1).symptoms])],
         1,
         ["new-intermittent"],
     ),
@@ -84,8 +92,96 @@ CHANGES = {
     "a bad engine that found no memory": (
         [swept(7)],
         [replace(swept(), engines={"dgrad": {"ran": {"5": 1}, "out_of_memory": 1}})],
+        2,
+        [],
+    ),
+    "an old failure, and NaN in another tensor": (
+        [failed()],
+        [failed(symptoms=[wrong(), wrong("not-finite", "y", pass_name="fwd")])],
+        1,
+        ["new-failure"],
+    ),
+    "an old wrong value, now NaN": (
+        [failed()],
+        [failed(symptoms=[wrong("not-finite")])],
+        1,
+        ["new-failure"],
+    ),
+    "an old bad engine that now changes its input too": (
+        [swept(7)],
+        [
+            replace(
+                swept(7),
+                symptoms=[*swept(7).symptoms, wrong("input-changed", "w", "dgrad:7", swept=True)],
+            )
+        ],
+        1,
+        ["new-failure"],
+    ),
+    "an old failure that lost a symptom": (
+        [failed(symptoms=[wrong(), wrong("not-finite")])],
+        [failed()],
         0,
         [],
+    ),
+    "an old error on integers, now far larger": (
+        [failed(symptoms=[wrong(share_of_bound=None, error=0.0005)])],
+        [failed(symptoms=[wrong(share_of_bound=None, error=7.5)])],
+        1,
+        ["new-failure"],
+    ),
+    "an old crash": ([ABORT], [ABORT], 0, []),
+    "an old crash by another signal": (
+        [ABORT],
+        [failed("crash", signal="SIGSEGV")],
+        1,
+        ["new-failure"],
+    ),
+    "an engine that is now out of memory": ([swept()], [without(7, "out-of-memory")], 2, []),
+    "an engine that is now skipped": ([swept()], [without(7, "skipped")], 2, []),
+    "a new engine that is out of memory": ([swept()], [without(70, "out-of-memory")], 2, []),
+    "a new engine that no such card holds": ([swept()], [without(70, "too-large")], 0, []),
+    "an engine out of memory on both sides": (
+        [without(7, "out-of-memory")],
+        [without(7, "out-of-memory")],
+        0,
+        [],
+    ),
+    "an old broken engine with more to skip": (
+        [swept(7)],
+        [swept(7, not_run={"skipped": {"7": 3}})],
+        0,
+        [],
+    ),
+    "a pinned engine that is now out of memory": (
+        [replace(swept(), variant="dgrad:7")],
+        [replace(swept(ran=[], history=[STARVED], **UNSUPPORTED), variant="dgrad:7")],
+        2,
+        [],
+    ),
+    "a fuzzed case like an issue that the baseline shows": (
+        [swept(7, resembles="an-issue")],
+        [swept(7, resembles="an-issue"), swept(7, **FUZZED, resembles="an-issue")],
+        0,
+        [],
+    ),
+    "a fuzzed case like an issue that the baseline lacks": (
+        [swept(7, resembles="another")],
+        [swept(7, resembles="another"), swept(7, **FUZZED, resembles="an-issue")],
+        1,
+        ["new-failure"],
+    ),
+    "a new test like an issue that the baseline shows": (
+        [swept(7, known="an-issue")],
+        [swept(7, resembles="an-issue"), failed(engine=7, resembles="an-issue")],
+        0,
+        [],
+    ),
+    "a test that passed, like an issue that the baseline shows": (
+        [swept(7, known="an-issue"), passed()],
+        [swept(7, known="an-issue"), failed(engine=7, known="an-issue")],
+        1,
+        ["new-failure"],
     ),
     "one slow card": (
         [timed(100, gpu=card(index=n)) for n in range(4)],
@@ -205,7 +301,7 @@ def test_text_from_errors_stays_text(folder):
     runs = folder([passed()]), folder([failed("error", reason="a `b` <img src=x> \x1b[2J [c](d)")])
     assert "\x1b[2J" not in invoke("gate", *runs).stdout
     assert (
-        "`` a `b` <img src=x> \\x1b[2J [c](d);"
+        "`` dgrad: a `b` <img src=x> \\x1b[2J [c](d);"
         in invoke("gate", *runs, "--format", "markdown").stdout
     )
 
@@ -233,6 +329,7 @@ FLAWS = {
     "1 test of its plan left no record": drop_a_line,
     "has lost 1 of its 3 records": edit(records=3),
     "uncorrected memory errors": edit(soak={"new_ecc_errors": {"uncorrected": 1}}),
+    "lacks 2 of its shards": edit(options={"shard": [1, 3]}),
     "is damaged at line 2": cut_a_line,
     "this release reads 1": edit(format=2),
     "run.json is damaged": edit(environment=None),
@@ -288,6 +385,90 @@ def test_runs_without_cudnn_vouch_for_nothing(tmp_path):
     allowed = gate(cpu, cpu, "--allow-cpu")
     assert (allowed["exit_code"], allowed["not_tested"]["checks"][0]) == (0, "cuDNN")
     assert "went through cuDNN" in gate(fallback, fallback, "--allow-cpu")["missing_evidence"][0]
+
+
+def test_two_fuzzed_runs_compare_nothing(tmp_path):
+    runs = (write_run(tmp_path / name, [passed(origin="fuzz")]) for name in "ab")
+    decision = gate(*runs)
+    assert decision["exit_code"] == 2
+    assert decision["missing_evidence"] == [
+        "no test was compared, as a fuzzed case has no baseline"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("failing", "passing", "told"),
+    [(175, 0, "175 of 176 tests"), (12, 500, "12 of 13 tests of torch"), (3, 0, "")],
+)
+def test_runs_in_which_nearly_everything_fails_vouch_for_nothing(folder, failing, passing, told):
+    cases = [CASE.replace("n2", f"n{n}") for n in range(1, 501)]
+    records = [failed(**ERROR, case=case) for case in cases[:failing]]
+    records += [passed(case, backend="jax") for case in cases[:passing]]
+    decision = gate(folder(records), folder(records))
+    assert decision["exit_code"] == (2 if told else 0)
+    assert told in " ".join(decision["missing_evidence"])
+
+
+def test_a_side_that_mixes_two_cudnns_vouches_for_neither(folder, tmp_path):
+    parts = folder([passed()], cudnn="9.14.0"), folder([passed()])
+    invoke("merge", *parts, "-o", tmp_path / "both")
+    logs = [passed(library={"version": version}) for version in ("9.14.0", "9.19.0")]
+    for mixed in (tmp_path / "both", folder(logs)):
+        decision = gate(parts[1], mixed)
+        assert decision["exit_code"] == 2
+        assert "mixes versions of cuDNN in torch: 9.14.0, 9.19.0" in decision["missing_evidence"][0]
+
+
+def test_the_gate_names_what_a_safe_verdict_leaves_out(folder):
+    before = folder([swept()], options={"seed": 0})
+    decision = gate(before, folder([without(70, "too-large"), passed()], options={"seed": 4}))
+    assert decision["exit_code"] == 0
+    assert decision["not_tested"]["engines"] == [f"dgrad:70 on {CASE} (too large for the card)"]
+    assert [test["backend"] for test in decision["without_baseline"]] == ["torch"]
+    seeds, new_tests = decision["notes"]
+    assert "different seeds, 0 and 4" in seeds
+    assert f"1 test, such as {CASE} (torch)" in new_tests
+
+
+@pytest.mark.parametrize(
+    ("keys", "gpu", "is_a_change"),
+    [
+        ({}, card(), False),
+        ({}, card(host="node2"), False),
+        ({"cudnn": "9.20.0"}, card(), True),
+        ({"variables": {"NVIDIA_TF32_OVERRIDE": "0"}}, card(), True),
+    ],
+)
+def test_the_verdict_says_first_if_no_change_was_tested(folder, keys, gpu, is_a_change):
+    runs = folder([passed()]), folder([passed(gpu=gpu)], **keys)
+    assert gate(*runs)["change_tested"] == is_a_change
+    heading = invoke("gate", *runs, "--format", "markdown").stdout.splitlines()[0]
+    assert ("no change was tested" not in heading) == is_a_change
+    assert ("SAFE. No change was tested" not in invoke("gate", *runs).stdout) == is_a_change
+
+
+def test_variables_that_change_numerics_are_recorded_and_compared(suites, monkeypatch):
+    before = suites(cases=[CASE], gpu=True)
+    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "0")
+    assert gate(before.folder, suites(cases=[CASE], gpu=True).folder)["environment"] == [
+        {"fact": "NVIDIA_TF32_OVERRIDE in standin", "before": "-", "after": "0"}
+    ]
+
+
+def test_an_errata_file_counts_by_what_it_holds(tmp_path):
+    variables, seen = {"CUDNN_ERRATA_JSON_FILE": str(file := tmp_path / "errata.json")}, []
+    assert numerics_of("torch", variables) == {}
+    for text in ("[1]", "[2]", "[1]"):
+        file.write_text(text)
+        seen.append(numerics_of("torch", variables)["CUDNN_ERRATA_JSON_FILE"])
+    assert seen[0] == seen[2] != seen[1]
+
+
+def test_a_waiver_must_cover_every_symptom(folder, tmp_path):
+    (config := tmp_path / "gate.toml").write_text('[[waiver]]\nreason = "x"\nkind = "wrong-value"')
+    before, both = folder([passed()]), failed(symptoms=[wrong(), wrong("not-finite")])
+    assert gate(before, folder([failed()]), "--config", config)["exit_code"] == 0
+    assert gate(before, folder([both]), "--config", config)["exit_code"] == 1
 
 
 def test_models_are_compared_only_on_request(tmp_path):

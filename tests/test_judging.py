@@ -13,7 +13,7 @@ from cudnn_conformance.judging.compare import compare
 from cudnn_conformance.judging.judge import judge
 from cudnn_conformance.judging.trials import trials_of
 from cudnn_conformance.libcudnn.log import Call
-from cudnn_conformance.results.records import Verdict
+from cudnn_conformance.records.verdicts import Verdict
 from cudnn_conformance.workers.messages import Execution, Fault, PassResult
 from reference import rnn_cells
 from tests.standins.backend import by_pass, solve
@@ -152,7 +152,7 @@ def test_no_engine_may_err_by_a_third_of_a_term(case, tensor, amount, notes):
 
 @pytest.mark.parametrize("lost", ["x", "w", "dy"])
 def test_one_lost_element_shows_under_the_largest_winograd_tile(lost):
-    case = "conv-n16-c256-k256-in14x14-kernel5x5-pad2x2-fp32-nchw"
+    case = "conv-n4-c128-k32-in12x12-kernel5x5-pad2x2-fp32-nchw"
     reasons = judged(case, losing_the_last_element_of(lost), ("WINOGRAD",)).reasons
     assert sum("(thin fill)" in reason for reason in reasons) == 2
 

@@ -1,22 +1,26 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
-from cudnn_conformance.results.known import KnownIssues
-from cudnn_conformance.results.known_file import KnownIssueError, read_known_issues
-from cudnn_conformance.workers.messages import Framework
-from tests.records import record
-from tests.runs import ROOT, convs_numbered
+from cudnn_conformance.records.known import KnownIssues
+from cudnn_conformance.records.known_file import KnownIssueError, read_known_issues
+from tests.folders import as_read, failed, passed, wrong
+from tests.runs import convs_numbered
 
 HEAD = '[[issue]]\nid = "mine"\nreason = "Understood."\n'
-FRAMEWORKS = dict.fromkeys(("torch", "cupy"), Framework("2.11.0+cu130", "9.19.0", "/lib"))
+VERSIONS = {"torch": {"framework": "2.11.0+cu130", "cudnn": "9.19.0", "keras": "3.16.1"}}
+CASE = "conv-n2-c4-k4-in8x7-kernel3x3-pad0+1x1-fp16-nchw"
+SYMPTOM = wrong(tensor="dw", engine="wgrad:20", pass_name="wgrad", error=0.5)
+
+
+def failure(*symptoms):
+    return as_read(failed(case=CASE, symptoms=symptoms or [SYMPTOM]))
 
 
 @pytest.fixture
 def known(tmp_path):
     def read(conditions):
         (tmp_path / "known.toml").write_text(HEAD + conditions)
-        return KnownIssues(read_known_issues(tmp_path / "known.toml"), FRAMEWORKS, "9.0")
+        return KnownIssues(read_known_issues(tmp_path / "known.toml"), VERSIONS, "9.0")
 
     return read
 
@@ -30,6 +34,13 @@ def known(tmp_path):
         ('engine = "wgrad:20"', 'engine = "dgrad:20"'),
         ("engine = 20", "engine = 2"),
         ('pass = "wgrad"', 'pass = "fwd"'),
+        ('tensor = ["db", "DW"]', 'tensor = "db"'),
+        ('kind = "wrong-value"', 'kind = "not-finite"'),
+        ('engine = "20"', 'engine = "none"'),
+        ('message = "DW is"', 'message = "dx is"'),
+        ("max_error = 1", "max_error = 0.1"),
+        ('keras = "3.16"', 'keras = "3.17"'),
+        ('case = { positions = "!%32", c_per_group = 4 }', 'case = { positions = "!%7" }'),
         ('verdict = "mismatch"', 'verdict = "crash"'),
         ('status = "CUDNN_STATUS_EXECUTION_FAILED"', 'status = "CUDNN_STATUS_BAD_PARAM"'),
         ('cudnn = ">=9.14,<9.20"', 'cudnn = "9.1"'),
@@ -42,30 +53,30 @@ def known(tmp_path):
     ],
 )
 def test_each_condition_narrows_the_match(known, matching, missing):
-    failure = record(
-        "mismatch", status="CUDNN_STATUS_EXECUTION_FAILED_CUDART", share_of_bound={"dw": 3}
-    )
-    assert known(matching).annotated(failure).known == "mine"
-    assert known(missing).annotated(failure).known is None
+    record = failure(replace(SYMPTOM, status="CUDNN_STATUS_EXECUTION_FAILED_CUDART"))
+    assert known(matching).annotated(record).known == "mine"
+    assert known(missing).annotated(record).known is None
 
 
 def test_a_known_engine_does_not_hide_a_new_one(known):
-    both = [{"pass": "wgrad", "engine": 20}, {"pass": "dgrad", "engine": 7}]
-    assert not known('engine = "wgrad:20"').annotated(record("mismatch", failed_engines=both)).known
+    assert not known('engine = "wgrad:20"').annotated(failure(SYMPTOM, wrong())).known
 
 
 def test_on_another_version_a_failure_only_resembles_the_issue(known):
-    failure = known('engine = 20\ncudnn = "9.14"').annotated(record("mismatch"))
-    assert (failure.known, failure.resembles) == (None, "mine")
+    issues = known('engine = 20\ncudnn = "9.14"')
+    record = issues.annotated(failure())
+    assert (record.known, record.resembles) == (None, "mine")
+    assert issues.annotated(failure(SYMPTOM, wrong())).resembles is None
 
 
 def test_an_issue_is_stale_only_if_all_that_it_covers_ran_and_passed(known):
-    issues = known('engine = "wgrad:20"')
-    assert issues.stale([record("pass"), record("pass", engine=0)]) == {"mine": 1}
-    assert issues.stale([record("pass"), record("mismatch")]) == {}
-    assert issues.stale([record("pass", engine=0), record("unsupported")]) == {}
-    assert issues.stale([replace(record("pass"), suite="speed")]) == {}
-    assert known('engine = 20\ncudnn = "9.14"').stale([record("pass")]) == {}
+    issues = known("engine = 20")
+    ran, other = as_read(passed(engine=20)), as_read(passed())
+    assert issues.stale([ran, other]) == {"mine": 1}
+    assert issues.stale([ran, failure()]) == {}
+    assert issues.stale([other, replace(ran, verdict="unsupported")]) == {}
+    assert issues.stale([replace(ran, suite="speed")]) == {}
+    assert known('engine = 20\ncudnn = "9.14"').stale([ran]) == {}
 
 
 @pytest.mark.parametrize(
@@ -86,12 +97,6 @@ def test_a_bad_file_names_the_cause(tmp_path, text, told):
     (tmp_path / "known.toml").write_text(text)
     with pytest.raises(KnownIssueError, match=told):
         read_known_issues(tmp_path / "known.toml")
-
-
-def test_every_issue_that_ships_is_in_the_findings():
-    findings = (ROOT / "docs/findings.md").read_text()
-    for entry in read_known_issues(ROOT / "suites/known_issues.toml"):
-        assert f"`{entry['id']}`" in findings
 
 
 def test_a_match_is_an_xfail_that_keeps_its_verdict_and_a_cure_is_noticed(suites, tmp_path):

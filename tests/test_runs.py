@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from cudnn_conformance.records.folder import read_records
 from tests.runs import convs_numbered, is_alive, wait_for
 
 FIRST, SECOND, THIRD = CASES = convs_numbered(3)
@@ -76,7 +77,9 @@ def test_a_failure_costs_one_test(suites, fault, verdict, status, told):
 
 def test_a_mismatch_names_its_engine_and_its_rerun_command_fails_alike(suites):
     first = suites("--seed", 7, cases=CASES, faults={SECOND: "wrong"}, gpu=True)
-    assert first.by_case[SECOND]["failed_engines"] == [{"pass": "dgrad", "engine": 57}]
+    assert [(e["pass"], e["engine"]) for e in first.by_case[SECOND]["failed_engines"]] == [
+        ("dgrad", 57)
+    ]
     (command,) = (line for line in first.output.splitlines() if "pytest suites --case" in line)
     again = suites(*shlex.split(command)[2:], faults={SECOND: "wrong"}, gpu=True)
     assert [record["reason"] for record in again.records] == [first.by_case[SECOND]["reason"]]
@@ -89,6 +92,31 @@ def test_a_fault_of_the_harness_is_an_error_without_a_verdict(suites, fault):
     assert run.verdicts == {FIRST: "pass", THIRD: "pass"}
     assert not run.description["finished"]
     assert SECOND in run.description["harness_errors"][0]
+
+
+@pytest.mark.parametrize("xdist", [(), ("-n", 1)], ids=["alone", "xdist"])
+def test_a_byte_that_is_not_utf8_in_an_error_damages_nothing(suites, xdist):
+    run = suites(*xdist, cases=CASES, faults={SECOND: "not utf-8"})
+    assert (run.code, run.description["finished"]) == (1, True)
+    assert [record.verdict for record in read_records(run.folder)] == ["pass", "error", "pass"]
+    assert r"cannot open caf\udce9.so" in run.by_case[SECOND]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("xdist", "repeat", "cases", "file"),
+    [
+        ((), 100, 2, "results.jsonl"),  # in the last record
+        (("-n", 1), 100, 12, "results.jsonl"),
+        ((), 1, 200, "run.json"),
+    ],
+)
+def test_a_run_that_cannot_be_written_ends_whole_and_red(suites, xdist, repeat, cases, file):
+    run = suites(*xdist, "--repeat", repeat, cases=convs_numbered(cases), file_bytes=2**15)
+    assert (run.code, run.description["finished"]) == (1, False), run.output
+    assert f"Stopped early: cannot write {run.folder / file}: File too large" in run.output
+    assert "Traceback" not in run.output
+    assert len(run.records) < cases
+    assert sorted(path.name for path in run.folder.iterdir()) == ["results.jsonl", "run.json"]
 
 
 def test_a_run_that_judged_nothing_is_not_green(suites):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from ..cases.base import Tensors
 from ..libcudnn.engine import Engine
+from ..records.verdicts import Kind
 
 NAN_BYTE = 0xFF  # all bits set is a NaN in every float type
 
@@ -31,11 +32,18 @@ class Memory:
 USUAL_MEMORY = Memory()
 
 
+@dataclass(frozen=True)
+class Offence:
+    kind: Kind
+    buffer: str | None
+    text: str
+
+
 class Trespass(Exception):
     """cuDNN changed what it must not, or did not write where it must."""
 
-    def __init__(self, offences: list[str], tensors: Tensors) -> None:
-        super().__init__("; ".join(offences))
+    def __init__(self, offences: list[Offence], tensors: Tensors) -> None:
+        super().__init__("; ".join(offence.text for offence in offences))
         self.offences, self.tensors = offences, tensors
 
 

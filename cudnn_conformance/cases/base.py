@@ -74,6 +74,12 @@ class Case(ABC):
         return max(map(math.prod, (self.input_shapes | self.upstream_shapes).values()))
 
     @property
+    def least_bytes(self) -> int:
+        """Of its inputs and results."""
+        shapes = self.input_shapes | self.upstream_shapes
+        return 2 * sum(math.prod(s) * self.storage(name).itemsize for name, s in shapes.items())
+
+    @property
     def precision(self) -> Precision:
         return PRECISIONS[self.dtype]
 

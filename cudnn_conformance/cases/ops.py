@@ -75,7 +75,20 @@ class Conv(WindowCase):
 
     @property
     def filter_shape(self) -> Shape:
-        return (self.k, self.c // self.groups, *self.kernel)
+        return (self.k, self.c_per_group, *self.kernel)
+
+    @property
+    def c_per_group(self) -> int:
+        return self.c // self.groups
+
+    @property
+    def k_per_group(self) -> int:
+        return self.k // self.groups
+
+    @property
+    def positions(self) -> int:
+        """Those of the kernel, in the whole batch."""
+        return self.n * math.prod(self.space_and_positions[1])
 
     @property
     def input_shapes(self) -> dict[str, Shape]:
@@ -113,9 +126,9 @@ class Conv(WindowCase):
         """The most terms that an element of each result adds up."""
         taps = math.prod(self.kernel)
         return {
-            "y": self.c // self.groups * taps + self.bias,
-            "dx": self.k // self.groups * taps,
-            "dw": self.n * math.prod(self.space_and_positions[1]),
+            "y": self.c_per_group * taps + self.bias,
+            "dx": self.k_per_group * taps,
+            "dw": self.positions,
             "db": self.n * math.prod(self.out),
         }
 
@@ -154,7 +167,7 @@ class ConvTranspose(Conv):
 
     @property
     def filter_shape(self) -> Shape:
-        return (self.c, self.k // self.groups, *self.kernel)
+        return (self.c, self.k_per_group, *self.kernel)
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The check of the five op suites, on which the others build."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -13,7 +12,8 @@ from ..judging.judge import Judgement, judge
 from ..judging.rounding import Reference
 from ..judging.trials import Trial, solved_as, trials_of
 from ..machine import Gpu
-from ..results.records import Verdict
+from ..records.verdicts import Verdict
+from ..workers.card import Card
 from ..workers.messages import Job
 from ..workers.worker import Worker
 from .solver import Puzzle, Solver
@@ -28,6 +28,7 @@ class Context:
     timeout: float
     deterministic: bool = False
     solver: Solver = field(default_factory=Solver)
+    card: Card | None = None  # if other processes may share it
 
 
 @dataclass(frozen=True)
@@ -118,15 +119,10 @@ class CaseCheck(Check):
 
 
 def why_too_large(case: Case, gpu: Gpu | None) -> str | None:
-    if gpu and (needed := least_bytes(case)) > gpu.memory_bytes:
+    if gpu and (needed := case.least_bytes) > gpu.memory_bytes:
         sizes = (size / 2**30 for size in (needed, gpu.memory_bytes))
         return "the tensors take {:.1f} GiB, and the card has {:.1f}".format(*sizes)
     if not gpu and case.largest_tensor > MAX_HOST_ELEMENTS:
         limit = f"past {MAX_HOST_ELEMENTS:,} it takes a GPU"
         return f"a tensor has {case.largest_tensor:,} elements, and {limit}"
     return None
-
-
-def least_bytes(case: Case) -> int:
-    shapes = case.input_shapes | case.upstream_shapes
-    return 2 * sum(math.prod(shape) * case.storage(name).itemsize for name, shape in shapes.items())

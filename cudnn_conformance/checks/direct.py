@@ -12,7 +12,7 @@ from ..judging.planted import planted_trials
 from ..judging.trials import trials_of
 from ..libcudnn.engine import Engine
 from ..libcudnn.heuristics import MODES
-from ..results.records import Verdict
+from ..records.verdicts import Verdict
 from ..workers.messages import Fault, Invocation
 from ..workers.worker import Worker
 from .base import CaseCheck, Check, Context

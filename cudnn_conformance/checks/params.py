@@ -13,7 +13,8 @@ from ..cases.fills import Fill, generator
 from ..judging.judge import Judgement, judge
 from ..judging.rounding import Problem
 from ..judging.trials import Trial, trials_of
-from ..results.records import Verdict
+from ..records.verdicts import Kind, Verdict
+from ..workers import allocation
 from ..workers.messages import Execution, Fault, Invocation, Job
 from ..workers.worker import Worker
 from .base import CaseCheck, Context
@@ -61,11 +62,15 @@ class Refusal(ParamsCheck):
         answer = worker.ask(
             Invocation(INVALID_CALLS, self.label.replace("-", "_")), context.timeout
         )
+        failure = Judgement()
         if not isinstance(answer, Fault):
-            return Judgement(Verdict.MISMATCH, [f"cuDNN accepted it; expected {self.status}"])
+            failure.fail(Kind.BROKEN_PROMISE, None, f"cuDNN accepted it; expected {self.status}")
+            return failure
         if not (answer.status or "").startswith(self.status) or worker.closed:
             verdict = answer.verdict if worker.closed else Verdict.ERROR
-            return Judgement(verdict, [f"expected {self.status}: {answer.message}"], answer)
+            message = f"expected {self.status}: {answer.message}"
+            failure.end_with(replace(answer, verdict=verdict, message=message), None)
+            return failure
         refused = Judgement(fault=answer, reasons=[f"refused: {answer.message}"])
         refused.proven = dict.fromkeys(self.case.main_passes, True)  # cuDNN itself answered
         return self.then_a_valid_case(refused, worker, context)
@@ -122,7 +127,7 @@ class StridedView(Edge):
 def is_clean(fault: Fault) -> bool:
     """An exception that rejects the input, unlike one from a kernel that failed on it."""
     rejects = fault.status is None or fault.status.startswith(REJECTIONS)
-    is_from_cuda = "CUDA error" in fault.message or fault.out_of_memory
+    is_from_cuda = "CUDA error" in fault.message or allocation.FAILED.search(fault.message)
     return fault.verdict is Verdict.ERROR and rejects and not is_from_cuda
 
 

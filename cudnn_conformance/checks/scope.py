@@ -2,7 +2,6 @@
 
 from difflib import get_close_matches
 from enum import IntEnum
-from typing import Any
 
 from ..cases import Case, Conv
 from ..libcudnn.constants import (
@@ -54,10 +53,6 @@ def read_pin(text: str) -> str:
     if pass_name not in passes:
         raise ScopeError(f"engine {name} does {' or '.join(passes)}, not {pass_name[:80]!r}")
     return f"{pass_name}:{name}"
-
-
-def pin_of(failed_engine: dict[str, Any]) -> str:
-    return f"{failed_engine['pass']}:{failed_engine['engine']}"
 
 
 def is_pin(scope: str) -> bool:

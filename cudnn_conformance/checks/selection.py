@@ -9,7 +9,9 @@ from ..cases import Case, Conv
 from ..judging.engines import Outcome, summed
 from ..judging.judge import Judgement
 from ..libcudnn.engine import Engine
-from ..results.records import Verdict, figure
+from ..records.schema import figure
+from ..records.verdicts import Verdict
+from ..workers.messages import Fault
 from ..workers.worker import Worker
 from .base import Check, Context
 from .direct import EngineCheck, ask
@@ -61,8 +63,7 @@ def held_to(choices: Sequence[Choice], outcomes: list[Outcome], when: str) -> li
     for outcome in outcomes:
         judgement, declined = outcome.judgement, outcome.declined
         if declined and not declined.out_of_memory:
-            name = outcome.engine.operation or ""
-            judgement.fail(Verdict.ERROR, name, f"{name}: {declined.reason}")
+            judgement.end_with(Fault(Verdict.ERROR, declined.reason), outcome.engine.operation)
         if judgement.failed:
             by = (f"{c.api} {c.method}" for c in choices if c.engine == outcome.engine)
             judgement.reasons.append(f"It was chosen by {' and '.join(by)}{when}.")

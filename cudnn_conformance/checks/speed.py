@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..judging.judge import Judgement, judge_fault, judge_proof
 from ..judging.proof import calls_for, is_proven
+from ..records.schema import Timing
 from ..workers.messages import Fault, Timed
 from ..workers.worker import Worker
 from .base import CaseCheck, Context
@@ -30,9 +31,9 @@ class SpeedCheck(CaseCheck):
             judgement.calls[name] = calls_for(self.case, calls)
             judgement.proven[name] = is_proven(self.case, name, calls)
         judge_proof(self.case, context.gpu is not None, judgement)
-        judgement.timing = {
-            "seconds": {name: [round(s, 9) for s in own] for name, own in timing.seconds.items()},
-            "first_call_seconds": round(timing.first_call_seconds, 4),
-            "scratch_bytes": timing.scratch_bytes,
-        }
+        judgement.timing = Timing(
+            {name: [round(s, 9) for s in own] for name, own in timing.seconds.items()},
+            round(timing.first_call_seconds, 4),
+            timing.scratch_bytes,
+        )
         return judgement

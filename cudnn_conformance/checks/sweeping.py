@@ -10,13 +10,16 @@ from ..judging.engines import EngineJudge, Outcome
 from ..judging.judge import Judgement, judge_fault
 from ..judging.trials import Trial
 from ..libcudnn.engine import Engine
-from ..results.records import Verdict
+from ..records.schema import Obstacle
+from ..records.verdicts import Kind, Verdict
+from ..workers.allocation import bytes_asked
 from ..workers.messages import Declined, Fault, Staged, Sweep
 from ..workers.worker import Worker
 from .base import Context
 
 # Huge and finite in every type. A maximum ignores a NaN, and a stray write of one would hide.
 LARGE_BYTE = 0x7B
+CONTEXT_BYTES = 2**31  # what a worker holds of the card before it has any tensor, at most
 SWAYED_BY = {
     "beside": "The result depends on what lies beside an input.",
     "workspace": "The result depends on what lay in the workspace.",
@@ -54,7 +57,32 @@ class Sweeper:
     trials: Sequence[Trial]
     memory: Memory
 
-    def run(self, engines: Sequence[Engine], **poison: int) -> list[Outcome]:
+    def run(self, engines: Sequence[Engine]) -> list[Outcome]:
+        """An engine that is out of memory gets the card to itself, unless that cannot be enough."""
+        outcomes = dict(zip(engines, self.run_once(engines), strict=True))
+
+        def starved() -> list[Engine]:
+            return [engine for engine, outcome in outcomes.items() if is_starved(outcome)]
+
+        def all_fit() -> bool:
+            self.worker.close()  # and with it all that its allocator has kept
+            for again in self.run_once(starved()):
+                again.excused_allocations += outcomes[again.engine].excused_allocations
+                outcomes[again.engine] = again
+            return not starved()
+
+        if starved() and self.context.card:
+            self.context.card.make_room(all_fit)
+        return [*outcomes.values()]
+
+    def is_too_large(self, declined: Declined) -> bool:
+        """For any card of this model, beside the tensors of every fill and a CUDA context."""
+        asked, gpu = bytes_asked(declined.reason), self.context.gpu
+        staged = 1 if is_folded(self.case) else len(self.trials)
+        beside = staged * self.case.least_bytes + CONTEXT_BYTES
+        return bool(asked and gpu and asked + beside > gpu.memory_bytes)
+
+    def run_once(self, engines: Sequence[Engine], **poison: int) -> list[Outcome]:
         fills = [
             (trial.inputs, replace(memory, poison=replace(memory.poison, **poison)))
             for trial, memory in zip(
@@ -70,7 +98,7 @@ class Sweeper:
             if self.worker.closed:
                 # Its other configurations would each cost a worker too, and might hang the card.
                 alike = (e for e in pending if (e.operation, e.name) == (last.operation, last.name))
-                outcomes = {engine: Outcome(engine, is_skipped=True) for engine in alike} | outcomes
+                outcomes = {e: Outcome(e, obstacle=Obstacle.SKIPPED) for e in alike} | outcomes
         return [outcomes[engine] for engine in engines]
 
     def until_a_fault(self, sweep: Sweep) -> Iterator[Outcome]:
@@ -87,7 +115,9 @@ class Sweeper:
                         self.worker.close_if_broken(self.context.timeout)
                         return
                     case Declined():
-                        outcome.declined = answer
+                        outcome.decline(answer)
+                        if answer.out_of_memory and self.is_too_large(answer):
+                            outcome.obstacle = Obstacle.TOO_LARGE
                         break
                     case _:
                         judge.judge(outcome, answer)
@@ -98,18 +128,22 @@ class Sweeper:
         """Run the wrong engines again with each kind of poison turned to zeros."""
         wrong = [outcome for outcome in outcomes if has_wrong_values(outcome.judgement)]
         # One that is wrong only at times would seem to depend on everything.
-        control = self.run([outcome.engine for outcome in wrong])
+        control = self.run_once([outcome.engine for outcome in wrong])
         wrong = [
             o
             for o, c in zip(wrong, control, strict=True)
             if not is_better(c.judgement, o.judgement)
         ]
         for kind in (field.name for field in fields(Poison)):
-            again = self.run([outcome.engine for outcome in wrong], **{kind: 0})
+            again = self.run_once([outcome.engine for outcome in wrong], **{kind: 0})
             for before, after in zip(wrong, again, strict=True):
                 if after.ran and is_better(after.judgement, before.judgement):
                     before.depends_on.append(kind)
                     before.judgement.reasons.append(SWAYED_BY[kind])
+
+
+def is_starved(outcome: Outcome) -> bool:
+    return outcome.obstacle is Obstacle.OUT_OF_MEMORY and not outcome.ran
 
 
 def has_wrong_values(judgement: Judgement) -> bool:
@@ -117,5 +151,5 @@ def has_wrong_values(judgement: Judgement) -> bool:
 
 
 def is_better(after: Judgement, before: Judgement) -> bool:
-    lost_its_nans = after.not_finite == 0 < before.not_finite
+    lost_its_nans = before.has(Kind.NOT_FINITE) and not after.has(Kind.NOT_FINITE)
     return after.fault is None and (lost_its_nans or not has_wrong_values(after))

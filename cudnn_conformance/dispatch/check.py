@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..checks.base import CaseCheck, Context
 from ..judging.judge import Judgement
-from ..results.records import Verdict
+from ..records.verdicts import Kind, Verdict
 from ..workers.worker import Worker
 from .case import KerasRnn
 from .criteria import KerasBackend, obstacles
@@ -39,9 +39,9 @@ def judge_path(case: KerasRnn, backend: str, judgement: Judgement) -> None:
     if judgement.verdict is Verdict.FALLBACK:
         judgement.reasons = []
     if heard and why_off:
-        judgement.fail(Verdict.MISMATCH, "fwd", f"cuDNN was heard, although {why_off}")
+        judgement.fail(Kind.BROKEN_PROMISE, "fwd", f"cuDNN was heard, although {why_off}")
     elif not heard and not why_off:
         reason = "cuDNN was not heard, although the layer meets every criterion"
-        judgement.fail(Verdict.MISMATCH, "fwd", reason)
+        judgement.fail(Kind.BROKEN_PROMISE, "fwd", reason)
     elif not heard:
         judgement.reasons.append(why_off)

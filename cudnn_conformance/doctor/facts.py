@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..machine import Gpu
-from ..results.records import SOUND, Verdict
+from ..records.verdicts import SOUND, Verdict
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """One tiny real case per op, run and judged as in any other run."""
 
-import json
 import re
 import tempfile
 from pathlib import Path
 
 from ..cases.canaries import CANARIES
 from ..launch import pytest_command, pytest_environment
-from ..results.folder import RESULTS_FILE
+from ..records.folder import RESULTS_FILE, read_records
 from .facts import CaseResult, Trial
 from .processes import Ending, run_for
 
@@ -21,14 +20,14 @@ def run_trial(backend: str) -> Trial:
         options += ["--case-timeout", str(CASE_SECONDS), "-o", f"cache_dir={folder}/cache"]
         options += [word for case in CANARIES.values() for word in ("--case", case)]
         ending = run_for(RUN_SECONDS, pytest_command(options), pytest_environment())
-        found = read_results(Path(folder, RESULTS_FILE))
+        found = read_results(Path(folder))
     results = {op: found[case] for op, case in CANARIES.items() if case in found}
     return Trial(results, None if len(results) == len(CANARIES) else why_stopped(ending))
 
 
-def read_results(path: Path) -> dict[str, CaseResult]:
-    records = map(json.loads, path.read_text().splitlines() if path.exists() else [])
-    return {r["case"]: CaseResult(r["case"], r["verdict"], r["reason"]) for r in records}
+def read_results(folder: Path) -> dict[str, CaseResult]:
+    records = read_records(folder) if (folder / RESULTS_FILE).exists() else []
+    return {r.case: CaseResult(r.case, r.verdict.value, r.reason) for r in records}
 
 
 def why_stopped(ending: Ending) -> str:

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
 
 from .findings import Finding, Severity, quote
 
 ON, OFF, ANY = r"(?i)^(1|true|on|yes)$", r"(?i)^(0|false|off|no)$", r"."
 XLA_NUMERICS = r"--xla_\w*(autotune|determinis|precision|fast_m|cudnn|tf32|ftz|conv_)"
+ERRATA = "CUDNN_ERRATA_JSON_FILE"
 TORCH, TENSORFLOW, JAX = ("torch",), ("tensorflow",), ("jax",)
 
 
@@ -22,7 +25,7 @@ NUMERICS = {
     "NVIDIA_TF32_OVERRIDE": Variable((), ANY, "overrides each program's choice of TF32"),
     "CUDNN_CONV_WSCAP_DBG": Variable((), ANY, "caps the workspace, so other engines run"),
     "CUBLAS_WORKSPACE_CONFIG": Variable((), ANY, "changes the kernels that RNNs multiply with"),
-    "CUDNN_ERRATA_JSON_FILE": Variable(
+    ERRATA: Variable(
         TORCH + TENSORFLOW + JAX, ANY, "blocks engines, and may replace the framework's own list"
     ),
     "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": Variable(TORCH, ON, "allows TF32 in matrix products"),
@@ -52,10 +55,26 @@ NUMERICS = {
 WATCHED = ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "LD_PRELOAD", *NUMERICS)
 
 
-def changed_numerics(variables: Mapping[str, str], backends: set[str]) -> Iterator[Finding]:
+def in_effect(variables: Mapping[str, str], backends: set[str]) -> Iterator[str]:
     for name, variable in NUMERICS.items():
         is_read = not variable.backends or backends.intersection(variable.backends)
         if is_read and re.search(variable.values, variables.get(name, "")):
-            cause = f"{name}={quote(variables[name])} changes numerics: it {variable.effect}"
-            fix = f"unset {name}, unless your own programs run with it"
-            yield Finding("numerics-variable", Severity.WARNING, cause, fix)
+            yield name
+
+
+def changed_numerics(variables: Mapping[str, str], backends: set[str]) -> Iterator[Finding]:
+    for name in in_effect(variables, backends):
+        cause = f"{name}={quote(variables[name])} changes numerics: it {NUMERICS[name].effect}"
+        fix = f"unset {name}, unless your own programs run with it"
+        yield Finding("numerics-variable", Severity.WARNING, cause, fix)
+
+
+def numerics_of(backend: str, variables: Mapping[str, str]) -> dict[str, str]:
+    """For a run's folder. An errata file counts by what it holds, as it can change in place."""
+    found = {name: variables[name] for name in in_effect(variables, {backend})}
+    if ERRATA in found:
+        try:
+            found[ERRATA] = f"sha256:{sha256(Path(found[ERRATA]).read_bytes()).hexdigest()[:12]}"
+        except OSError:
+            del found[ERRATA]  # frameworks ignore it too
+    return found

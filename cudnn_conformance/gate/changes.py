@@ -1,23 +1,19 @@
 """What differs between the two sides, test by test."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from statistics import median
 
-from ..results.findings import rate
-from .failures import Failure, plain_rerun
-from .keys import Key
+from ..records.failures import rerun_of
+from ..records.keys import Key
+from .failures import Failures
 from .kinds import Change, Kind
 from .policy import Thresholds
 from .runs import Run, Test
-from .statistics import chance_of_so_many, is_slower
+from .statistics import is_slower
 
 # Below this share of its bound, an error is a few roundings, and its ratio means nothing.
 LEAST_SHARE = 0.025
-# Past that many bounds a result is garbage, whose size changes from run to run.
-GARBAGE_SHARE, WORSENING = 100, 10
 LEAST_FIRST_CALL_GROWTH, LEAST_FIRST_CALL_SECONDS = 3, 1.0
 
 
@@ -27,27 +23,29 @@ class Comparison:
     after: Run
     limits: Thresholds
     is_baseline_whole: bool
+    failures: Failures = field(init=False)
     compared: int = 0
-    old_failures: int = 0
+    without_baseline: list[Key] = field(default_factory=list)  # but for the fuzzed
+
+    def __post_init__(self) -> None:
+        self.failures = Failures(self.before, self.after, self.limits.significance)
 
     def changes(self) -> Iterator[Change]:
         models = sorted(self.before.models)
         for key, new in self.after.tests.items():
             old = self.before.tests.get(key)
             if new.is_fuzzed:
-                for failure in new.failures or ():
-                    if not failure.known:
-                        yield self.failed(key, new, failure, "a fuzzed case")
+                yield from self.failures.new_ones(key, None, new) if new.failures else ()
             elif old is None:
                 if self.is_baseline_whole and key.model in models:
+                    self.without_baseline.append(key)
                     elsewhere = (self.before.tests.get(key._replace(model=m)) for m in models)
-                    old = next(filter(None, elsewhere), Test(False, 0, {}))
-                    yield from self.new_failures(key, old, new)
+                    yield from self.failures.new_ones(key, next(filter(None, elsewhere), None), new)
             else:
                 self.compared += 1
                 if new.failures or old.failures:
-                    yield from self.new_failures(key, old, new)
-                    yield from self.fixes(key, old, new)
+                    yield from self.failures.new_ones(key, old, new)
+                    yield from self.failures.fixes(key, old, new)
                 elif new.shares != old.shares:
                     yield from self.error_growth(key, old, new)
                 # That one engine is no longer offered takes nothing from a user.
@@ -57,117 +55,9 @@ class Comparison:
                 if new.timings and old.timings:
                     yield from self.cost_changes(key, old, new)
 
-    def new_failures(self, key: Key, old: Test, new: Test) -> Iterator[Change]:
-        earlier = {failure.signature: failure for failure in old.failures or ()}
-        for failure in new.failures or ():
-            if was := earlier.get(failure.signature):
-                if how := self.worsening(was, old, failure, new):
-                    yield self.failed(key, new, failure, f"before, {how}")
-                else:
-                    self.old_failures += 1
-            elif is_by_timing(key) and (key.model, key.case, failure.engine) in self.bad_engines:
-                self.old_failures += 1
-            else:
-                history = f"before, 0 of {old.attempts:,}" if old.attempts else "a new test"
-                yield self.failed(key, new, failure, history)
-
-    def worsening(self, was: Failure, old: Test, now: Failure, new: Test) -> str | None:
-        """How an old failure used to be milder, if it was."""
-        if 1 < was.share <= GARBAGE_SHARE and now.share > WORSENING * was.share:
-            return f"the error was only {was.share:.3g} times its bound"
-        had_room = 2 * was.failures <= old.attempts or (
-            was.steady_cards and was.failures < old.attempts
-        )
-        chance = chance_of_so_many(now.failures, new.attempts, was.failures, old.attempts)
-        has_settled = had_room and len(now.steady_cards) > len(was.steady_cards)
-        if has_settled or chance < self.limits.significance:
-            return rate(was.failures, old.attempts)
-        return None
-
-    def fixes(self, key: Key, old: Test, new: Test) -> Iterator[Change]:
-        staying = {failure.signature for failure in new.failures or ()}
-        still_bad = {failure.engine for failure in new.failures or ()}
-        for was in (failure for failure in old.failures or () if failure.signature not in staying):
-            is_gone = was.failures >= old.attempts or (
-                chance_of_so_many(was.failures, old.attempts, 0, new.attempts)
-                < self.limits.significance
-            )
-            has_run = (key.is_pinned or not new.unsupported) and (
-                self.is_swept_whole(new)
-                if was.is_swept
-                else not (new.failures or new.fallback > old.fallback)
-            )
-            if is_gone and has_run and was.engine not in still_bad and not is_by_timing(key):
-                yield self.fixed(key, new, was)
-
-    def is_swept_whole(self, test: Test) -> bool:
-        details = self.after.details(test)
-        return not (
-            any(own.out_of_memory or own.skipped for own in (details.engines or {}).values())
-            or any(attempt.out_of_memory for attempt in details.history)
-            or any(not failure.is_swept for failure in test.failures or ())
-        )
-
-    @cached_property
-    def bad_engines(self) -> set[tuple[str, str, str | None]]:
-        return {(k.model, k.case, f.engine) for k, _, f in self.before.failures() if f.engine}
-
-    def failed(self, key: Key, test: Test, failure: Failure, history: str) -> Change:
-        is_always = failure.failures >= test.attempts
-        cards = ", ".join(f"{card.host}:{card.index}" for card in failure.cards)
-        return Change(
-            Kind.NEW_FAILURE if is_always else Kind.NEW_INTERMITTENT,
-            key,
-            f"{failure.cause}, in {key.backend}",
-            f"{failure.reason}; {rate(failure.failures, max(test.attempts, failure.failures))}"
-            + f" on {cards}" * bool(cards)
-            + f"; {history}",
-            engine=failure.engine,
-            status=failure.status,
-            known=failure.known,
-            rerun=failure.rerun,
-            chosen_by=self.choosers(key, failure),
-        )
-
-    def fixed(self, key: Key, test: Test, was: Failure) -> Change:
-        name, _, engine = (was.engine or "").partition(":")
-        coverage = (self.after.details(test).engines or {}).get(name) if was.is_swept else None
-        is_withdrawn = was.is_swept and not (coverage and engine in coverage.ran)
-        how = (
-            "that engine is no longer offered"
-            if is_withdrawn and engine.isdecimal()
-            else "it passes"
-        )
-        cause = f"{was.cause}, in {key.backend}"
-        detail = f"{how}; before: {was.reason}"
-        return Change(Kind.FIXED, key, cause, detail, was.engine, was.status, was.known)
-
-    def choosers(self, key: Key, failure: Failure) -> list[str] | None:
-        """The backends that took this engine for this case by themselves."""
-        if not failure.engine:
-            return None
-        if not failure.is_swept or key.suite == "selection":
-            return [key.backend]
-        return sorted({name for name, pins in self.choices(key) if failure.engine in pins})
-
-    def choices(self, key: Key) -> Iterator[tuple[str, list[str]]]:
-        for other in self.by_case[key.model, key.case]:
-            details = self.after.details(self.after.tests[other])
-            if details.engines is None:
-                yield other.backend, details.pins()
-
-    @cached_property
-    def by_case(self) -> dict[tuple[str, str], list[Key]]:
-        failed = {key.case for key, _, _ in self.after.failures()}
-        keys = defaultdict(list)
-        for key in self.after.tests:
-            if key.case in failed and not key.is_sweep:
-                keys[key.model, key.case].append(key)
-        return keys
-
     def path_changes(self, key: Key, old: Test, new: Test) -> Iterator[Change]:
         def change(kind: Kind, cause: str) -> Change:
-            reason = (self.after.details(new).reason or "").partition("\n")[0]
+            reason = (self.after.record(new).reason or "").partition("\n")[0]
             return Change(kind, key, f"{cause}, in {key.backend}", reason)
 
         if new.unsupported and not old.unsupported:
@@ -192,7 +82,7 @@ class Comparison:
             if share and share > least and (was := old.shares.get(name)) is not None
             if share > self.limits.error_growth * was
         ]
-        if grown and not is_by_timing(key):
+        if grown and not key.is_by_timing:
             cause = f"{key.op or key.suite} errors grew, in {key.backend}"
             engines = "" if key.is_sweep else self.engines(old, new)
             yield Change(Kind.ERROR_GROWTH, key, cause, "; ".join(filter(None, [*grown, engines])))
@@ -202,7 +92,7 @@ class Comparison:
         noise = (limits.slowdown, limits.least_microseconds / 1e6)
 
         def change(kind: Kind, how: str, detail: str, name: str | None = None) -> Change:
-            rerun = self.after.details(new).rerun or plain_rerun(key)
+            rerun = rerun_of(self.after.record(new))
             cause = f"{key.op} in {key.backend} {how}"
             return Change(kind, key, cause, detail, rerun=rerun, pass_name=name)
 
@@ -230,15 +120,10 @@ class Comparison:
             yield change(Kind.FIRST_CALL, "starts later", f"from {took:.2f} to {takes:.2f} s")
 
     def engines(self, old: Test, new: Test, *passes: str) -> str:
-        was, now = self.before.details(old).pins(*passes), self.after.details(new).pins(*passes)
+        was, now = self.before.record(old).pins(*passes), self.after.record(new).pins(*passes)
         if was == now:
             return f"engine {', '.join(now)} on both sides" if now else ""
         return f"engine {', '.join(was) or 'none'} before, {', '.join(now) or 'none'} after"
-
-
-def is_by_timing(key: Key) -> bool:
-    """Such a test may take another engine each time that it runs."""
-    return key.suite == "selection" or "find" in key.variant.split(",")
 
 
 def samples_of(test: Test) -> dict[str, list[float]]:

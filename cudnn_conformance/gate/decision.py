@@ -4,15 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..results.summary import tests
-from . import evidence
+from ..records.keys import Key
+from ..summary.text import tests
+from . import evidence, sweeps
 from .changes import Comparison
-from .environment import Difference, differences
+from .environment import INCIDENTAL, Difference, differences, listed
 from .kinds import TITLES, Change, Kind
 from .policy import Policy
 from .runs import Run
 
 VERDICTS = {0: "safe", 1: "regression", 2: "cannot tell"}
+NO_CHANGE = "No change was tested: both sides ran the same software, with the same settings."
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,13 @@ class Decision:
     notes: list[str]
     compared: int
     old_failures: int
+    without_baseline: list[Key]
+
+    @property
+    def tests_a_change(self) -> bool:
+        """If not, `--cudnn` may have been forgotten. A side that is unreadable may be anything."""
+        is_readable = self.before.facts and self.after.facts
+        return not is_readable or any(own.fact not in INCIDENTAL for own in self.environment)
 
     @property
     def exit_code(self) -> int:
@@ -37,6 +46,10 @@ class Decision:
 
     @property
     def grounds(self) -> str:
+        return self.counts if self.tests_a_change else f"{NO_CHANGE} {self.counts}"
+
+    @property
+    def counts(self) -> str:
         blocking = Counter(change.kind for change in self.changes if change.blocks)
         if blocking:
             return "; ".join(f"{TITLES[k]}: {blocking[k]:,}" for k in Kind if blocking[k]) + "."
@@ -77,12 +90,24 @@ def decide(before: Run, after: Run, policy: Policy) -> Decision:
     ]
     if before.folder.resolve() == after.folder.resolve():
         notes.append("Both sides are the same folder.")
+    if len(seeds := {listed(evidence.seeds(run)) for run in (before, after)} - {""}) > 1:
+        notes.append(
+            f"The sides have different seeds, {' and '.join(sorted(seeds))}, so their inputs "
+            "differ. A failure that depends on its data may look new, or fixed."
+        )
+    if new := comparison.without_baseline:
+        notes.append(
+            f"Without a baseline, as {before.folder} did not run them: {tests(len(new))}, "
+            f"such as {new[0].label}."
+        )
     doubts = [
         *flaws,
         *evidence.flaws(after),
         *(doubt for run in (before, after) for doubt in evidence.doubts(run, policy.allow_cpu)),
         *evidence.refusals(after),
         *evidence.losses(before, after),
+        *sweeps.gaps(before, after),
+        *evidence.thinness(before, after),
     ]
     return Decision(
         before,
@@ -93,5 +118,6 @@ def decide(before: Run, after: Run, policy: Policy) -> Decision:
         evidence.untested(after),
         notes,
         compared=comparison.compared,
-        old_failures=comparison.old_failures,
+        old_failures=comparison.failures.old,
+        without_baseline=new,
     )

@@ -1,16 +1,22 @@
 """What keeps the gate from saying "safe", and what its verdict does not cover."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ..backends import BACKENDS
 from ..cases.ops import CASE_TYPES
 from ..cases.precision import PRECISIONS
-from ..results.merging import parts_of
-from ..results.records import NAMED_BY_ID, Verdict
-from ..results.summary import tests
+from ..records.keys import NAMED_BY_ID
+from ..records.merging import parts_of
+from ..records.verdicts import Verdict
+from ..summary.text import tests
+from .environment import listed, values_of
 from .runs import Run
+from .sweeps import untested_engines
 
 NAMED_TESTS = 3
+# Past this share of failing tests a comparison says too little; in one backend, among so many.
+MOST_FAILING, LEAST_TESTS = 3 / 4, 10
 
 
 def flaws(run: Run) -> Iterator[str]:
@@ -19,7 +25,7 @@ def flaws(run: Run) -> Iterator[str]:
     description = run.description
     if not description:
         return
-    if missing := description.get("missing_shards"):
+    if missing := run.missing_shards:
         yield f"{run.folder} lacks {len(missing)} of its shards, such as {missing[0]}"
     elif run.unrecorded:
         yield f"{run.folder} is unfinished: {tests(run.unrecorded)} of its plan left no record"
@@ -36,6 +42,7 @@ def doubts(run: Run, allow_cpu: bool) -> Iterator[str]:
     if not run.description:
         return
     yield from memory_errors(run)
+    yield from mixed_libraries(run)
     on_gpu = sum(1 for result in run.results if result[1])
     if not any(verdict is not Verdict.UNSUPPORTED for _, _, verdict, _, _ in run.results):
         yield f"{run.folder} judged nothing"
@@ -51,6 +58,45 @@ def memory_errors(run: Run) -> Iterator[str]:
     soaks = (part.get("soak") or {} for part in parts_of(run.description))
     if any((soak.get("new_ecc_errors") or {}).get("uncorrected") for soak in soaks):
         yield f"a card had uncorrected memory errors during {run.folder}"
+
+
+def mixed_libraries(run: Run) -> Iterator[str]:
+    """By what each part loaded, and by what cuDNN's log named."""
+    logged = defaultdict(list)
+    for backend, version in sorted(run.libraries):
+        logged[f"cuDNN in {backend}"].append(version)
+    for fact, versions in (*values_of(run.description).items(), *logged.items()):
+        if fact.startswith("cuDNN in ") and len(versions) > 1:
+            yield f"{run.folder} mixes versions of {fact}: {listed(versions)}"
+
+
+def thinness(before: Run, after: Run) -> Iterator[str]:
+    """Why the tests that both sides have are too few to vouch for anything."""
+    judged: Counter[str] = Counter()
+    failing: Counter[str] = Counter()
+    for key, new in after.tests.items():
+        if not new.is_fuzzed and (old := before.tests.get(key)) and (new.passed or new.failures):
+            judged[key.backend] += 1
+            failing[key.backend] += bool(old.failures and not old.passed and not new.passed)
+    if not judged and before.tests and after.tests:
+        has_fuzzed = any(test.is_fuzzed for test in after.tests.values())
+        yield "no test was compared" + ", as a fuzzed case has no baseline" * has_fuzzed
+    groups = {"tests": (failing.total(), judged.total())}
+    groups |= {f"tests of {b}": (failing[b], n) for b, n in judged.items() if n >= LEAST_TESTS}
+    for what, (failed, count) in groups.items():
+        if failed > MOST_FAILING * count:
+            yield f"nearly everything fails on both sides: {failed:,} of {count:,} {what}"
+            break
+
+
+def seeds(run: Run) -> list[str]:
+    """A night gives its fuzzing a seed of its own."""
+    options = (part.get("options") or {} for part in parts_of(run.description))
+    return sorted({str(o["seed"]) for o in options if "seed" in o and not is_nights_fuzz(o)})
+
+
+def is_nights_fuzz(options: dict[str, object]) -> bool:
+    return bool(options.get("night") and options.get("fuzz"))
 
 
 def refusals(run: Run) -> Iterator[str]:
@@ -110,7 +156,7 @@ def untested(run: Run) -> dict[str, list[str]]:
     }
     absent = {what: [n for n in own if n not in present[what]] for what, own in possible.items()}
     absent["checks"] += left_out_phases(run)
-    return absent
+    return absent | {"engines": untested_engines(run)}
 
 
 def left_out_phases(run: Run) -> list[str]:
@@ -127,5 +173,5 @@ def left_out_phases(run: Run) -> list[str]:
 
 
 def in_words(not_tested: dict[str, list[str]]) -> str:
-    parts = [f"{what}: {', '.join(names)}" for what, names in not_tested.items() if names]
+    parts = [f"{what}: {listed(names)}" for what, names in not_tested.items() if names]
     return f"Not tested: {'; '.join(parts)}." if parts else "Every backend, op and type was tested."

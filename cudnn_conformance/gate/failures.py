@@ -1,136 +1,145 @@
-"""The ways in which a record failed, each of which is compared by itself."""
+"""Which failures of the candidate are new, and which of the baseline are gone."""
 
-import math
-import re
-import shlex
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from msgspec import Struct
-from msgspec.structs import replace
+from ..records.failures import rate
+from ..records.keys import Key
+from ..records.symptoms import Symptom, unbounded
+from .kinds import Change, Kind
+from .runs import Run, Seen, Test, by_cause
+from .statistics import chance_of_so_many
 
-from ..results.records import SOUND, Verdict
-from .keys import Key
-from .schema import Attempt, Brief, Card, Details
-
-REASON_CHARACTERS = 300
+# Past that many bounds, or that large an error, a result is garbage of any size.
+GARBAGE, WORSENING = 100, 10
 
 
-class Failure(Struct, kw_only=True, gc=False):
-    """One way in which a test failed. Each engine of a sweep has its own."""
+@dataclass
+class Failures:
+    before: Run
+    after: Run
+    significance: float
+    old: int = field(default=0, init=False)
 
-    kind: str  # the verdict of the attempts that failed
-    engine: str | None = None
-    status: str | None
-    reason: str
-    known: str | None
-    rerun: str
-    is_swept: bool = False
-    share: float  # of its bound, for the largest error
-    failures: int
-    cards: tuple[Card, ...]
-    steady_cards: frozenset[Card | None] = frozenset()  # where every attempt failed
+    def new_ones(self, key: Key, old: Test | None, new: Test) -> Iterator[Change]:
+        """`old` is None for a test without a baseline."""
+        for group in by_cause(new.seen):
+            news = [(seen, how) for seen in group if (how := self.novelty(key, old, new, seen))]
+            if news:
+                yield self.failed(key, new, [seen for seen, _ in news], news[0][1])
+            else:
+                self.old += old is not None or not (new.is_fuzzed and group[0].symptom.known)
 
-    @property
-    def signature(self) -> tuple[str, str | None, str | None]:
-        """Whether an error's engine was heard is chance, unless a sweep ran it by name."""
-        if self.is_swept or self.kind == Verdict.MISMATCH:
-            return self.kind, self.engine, self.status
-        return (
-            self.kind,
-            None,
-            self.status or (self.wording if self.kind == Verdict.ERROR else None),
+    def novelty(self, key: Key, old: Test | None, new: Test, seen: Seen) -> str | None:
+        """What the baseline had instead, unless the failure is an old one."""
+        symptom = seen.symptom
+        if old is None:
+            is_shown = (key.model, symptom.known or symptom.resembles) in self.issues_shown
+            if is_shown or (new.is_fuzzed and symptom.known):
+                return None
+            return "a fuzzed case" if new.is_fuzzed else "a new test, without a baseline"
+        if was := (old.failures or {}).get(symptom.identity):
+            return self.worsening(was, old, seen, new)
+        if key.is_by_timing and on_its_engine(key, symptom) in self.bad_engines:
+            return None
+        others = (was.symptom for was in old.seen)
+        if effects := {s.effect: 0 for s in others if s.engine == symptom.engine or not s.swept}:
+            return f"before, it failed in another way: {', '.join(effects)}"
+        return f"before, 0 of {old.attempts:,}"
+
+    def worsening(self, was: Seen, old: Test, now: Seen, new: Test) -> str | None:
+        """How an old failure used to be milder, if it was."""
+        mild, grave = was.symptom, now.symptom
+        if has_grown(mild.share_of_bound, grave.share_of_bound):
+            return f"before, the error was only {mild.share_of_bound:.3g} times its bound"
+        if has_grown(mild.error, grave.error):  # on integers, any error is infinitely many bounds
+            return f"before, the error was only {mild.error:.3g}"
+        had_room = 2 * mild.failures <= old.attempts or (
+            was.steady_cards and mild.failures < old.attempts
+        )
+        chance = chance_of_so_many(grave.failures, new.attempts, mild.failures, old.attempts)
+        has_settled = had_room and len(now.steady_cards) > len(was.steady_cards)
+        if has_settled or chance < self.significance:
+            return f"before, {rate(mild.failures, old.attempts)}"
+        return None
+
+    def fixes(self, key: Key, old: Test, new: Test) -> Iterator[Change]:
+        still_bad = {seen.symptom.engine for seen in new.seen}
+        for group in by_cause(old.seen):
+            was = max(group, key=lambda seen: seen.symptom.failures).symptom
+            is_gone = was.failures >= old.attempts or (
+                chance_of_so_many(was.failures, old.attempts, 0, new.attempts) < self.significance
+            )
+            has_run = (key.is_pinned or not new.unsupported) and (
+                is_swept_whole(new) if was.swept else not (new.seen or new.fallback > old.fallback)
+            )
+            if is_gone and has_run and was.engine not in still_bad and not key.is_by_timing:
+                yield self.fixed(key, new, group)
+
+    @cached_property
+    def issues_shown(self) -> set[tuple[str, str | None]]:
+        issues = ((key, s.symptom.known or s.symptom.resembles) for key, s in self.before.seen())
+        return {(key.model, issue) for key, issue in issues if issue}
+
+    @cached_property
+    def bad_engines(self) -> set[tuple[str | None, ...]]:
+        return {on_its_engine(key, s.symptom) for key, s in self.before.seen() if s.symptom.engine}
+
+    def failed(self, key: Key, test: Test, group: list[Seen], history: str) -> Change:
+        first, failures = group[0], max(seen.symptom.failures for seen in group)
+        cards = ", ".join(card.name for card in first.cards)
+        return Change(
+            Kind.NEW_FAILURE if failures >= test.attempts else Kind.NEW_INTERMITTENT,
+            key,
+            f"{first.symptom.cause}, in {key.backend}",
+            f"{first.reason}; {rate(failures, test.attempts)}"
+            + f" on {cards}" * bool(cards)
+            + f"; {history}",
+            [seen.symptom for seen in group],
+            rerun=first.rerun,
+            chosen_by=self.choosers(key, first.symptom),
         )
 
-    @property
-    def wording(self) -> str:
-        return re.sub(r"^\w+: |\[.*\]|\(.*\)|0x\w+|\d+", "", self.reason).strip()
+    def fixed(self, key: Key, test: Test, group: list[Seen]) -> Change:
+        was = group[0].symptom
+        name, _, engine = (was.engine or "").partition(":")
+        coverage = (self.after.record(test).engines or {}).get(name) if was.swept else None
+        is_withdrawn = (
+            was.swept and engine.isdecimal() and not (coverage and engine in coverage.ran)
+        )
+        how = "that engine is no longer offered" if is_withdrawn else "it passes"
+        detail, symptoms = f"{how}; before: {group[0].reason}", [seen.symptom for seen in group]
+        return Change(Kind.FIXED, key, f"{was.cause}, in {key.backend}", detail, symptoms)
 
-    @property
-    def cause(self) -> str:
-        is_told = self.engine or self.status or self.kind == Verdict.MISMATCH
-        engine = self.engine and self.engine.replace(":", " engine ", 1)
-        return ", ".join(
-            filter(None, [self.kind, self.status, engine, None if is_told else self.wording])
+    def choosers(self, key: Key, symptom: Symptom) -> list[str] | None:
+        """The backends that took this engine for this case by themselves."""
+        if not symptom.engine:
+            return None
+        if not symptom.swept or key.suite == "selection":
+            return [key.backend]
+        records = map(self.after.record, self.by_case.get((key.model, key.case), []))
+        return sorted(
+            {r.backend for r in records if r.engines is None and symptom.engine in r.pins()}
         )
 
-    def join(self, other: "Failure") -> None:
-        self.failures += other.failures
-        self.share = max(self.share, other.share)
-        self.cards = tuple(dict.fromkeys(self.cards + other.cards))
-        self.steady_cards |= other.steady_cards
-        self.known = other.known and self.known
+    @cached_property
+    def by_case(self) -> dict[tuple[str, str], list[Test]]:
+        failed = {key.case for key, _ in self.after.seen()}
+        tests: dict[tuple[str, str], list[Test]] = {}
+        for key, test in self.after.tests.items():
+            if key.case in failed and not key.is_sweep:
+                tests.setdefault((key.model, key.case), []).append(test)
+        return tests
 
 
-def failures_of(key: Key, brief: Brief, details: Details) -> Iterator[Failure]:
-    failed = [attempt for attempt in details.history if attempt.verdict not in SOUND]
-    kind = failed[0].verdict if failed and brief.verdict is Verdict.INTERMITTENT else brief.verdict
-    whole = Failure(
-        kind=str(kind),
-        status=details.status,
-        reason=first_line(details.reason) + f" (after {details.culprit})" * bool(details.culprit),
-        known=brief.known,
-        rerun=details.rerun or plain_rerun(key),
-        share=largest(brief.share_of_bound.values()),
-        failures=max(brief.failures, 1),
-        cards=(brief.gpu,) if brief.gpu else (),
-    )
-    split = by_attempt if details.engines is None else by_swept_engine
-    for failure in split(whole, details, failed):
-        if failure.failures >= brief.attempts:
-            failure.steady_cards = frozenset([brief.gpu])
-        yield failure
+def on_its_engine(key: Key, symptom: Symptom) -> tuple[str | None, ...]:
+    return key.model, key.case, symptom.engine, symptom.kind, symptom.tensor, symptom.status
 
 
-def by_attempt(whole: Failure, details: Details, failed: list[Attempt]) -> Iterator[Failure]:
-    """A record tells of its first failure, and a later attempt may have failed in another way."""
-    counts = Counter((attempt.verdict, attempt.status) for attempt in failed)
-    for verdict, status in list(counts)[1:]:
-        first = next(a for a in failed if (a.verdict, a.status) == (verdict, status))
-        count = counts[verdict, status]
-        whole.failures = max(whole.failures - count, 1)
-        own = replace(whole, kind=verdict, status=status, known=None, failures=count)
-        own.reason = first_line(first.reason)
-        yield from on_engines(own, [engine.pin for engine in first.engines])
-    heard = [e for a in failed if a.verdict == whole.kind for e in a.engines]
-    yield from on_engines(whole, [engine.pin for engine in heard or details.failed_engines])
+def has_grown(was: float | None, now: float | None) -> bool:
+    return 0 < unbounded(was) <= GARBAGE and unbounded(now) > WORSENING * unbounded(was)
 
 
-def on_engines(failure: Failure, pins: list[str]) -> list[Failure]:
-    """An error is one failure, whichever engines were heard before it."""
-    pins = list(dict.fromkeys(pins)) if failure.kind == Verdict.MISMATCH else pins[:1]
-    return [replace(failure, engine=pin) for pin in pins] or [failure]
-
-
-def by_swept_engine(whole: Failure, details: Details, failed: list[Attempt]) -> Iterator[Failure]:
-    if not details.failed_engines or any(not attempt.engines for attempt in failed):
-        yield whole
-    for pin in dict.fromkeys(engine.pin for engine in details.failed_engines):
-        first, *others = (engine for engine in details.failed_engines if engine.pin == pin)
-        yield replace(
-            whole,
-            kind=first.verdict or whole.kind,
-            engine=pin,
-            status=first.status,
-            reason=first_line(first.reason) or whole.reason,
-            known=first.known,
-            rerun=first.rerun or whole.rerun,
-            is_swept=True,
-            share=largest(engine.share_of_bound for engine in (first, *others)),
-            failures=sum(any(e.pin == pin for e in a.engines) for a in failed) or whole.failures,
-        )
-
-
-def largest(shares: Iterable[float | None]) -> float:
-    return max((math.inf if share is None else share for share in shares), default=0)
-
-
-def first_line(text: str | None) -> str:
-    return (text or "").partition("\n")[0][:REASON_CHARACTERS]
-
-
-def plain_rerun(key: Key) -> str:
-    """For a record that has no command of its own."""
-    chosen = ["--case", key.case] if key.op else ["-k", key.case]
-    speed = ["--speed"] * (key.suite == "speed")
-    return f"pytest suites {shlex.join([*speed, *chosen, '--backend', key.backend])}"
+def is_swept_whole(test: Test) -> bool:
+    return not (test.not_run or test.out_of_memory) and all(s.symptom.swept for s in test.seen)

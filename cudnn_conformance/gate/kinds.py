@@ -1,9 +1,11 @@
 """The changes that the gate tells apart."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
-from .keys import Key
+from ..records.failures import issue_of_all
+from ..records.keys import Key
+from ..records.symptoms import Symptom
 
 
 class Kind(StrEnum):
@@ -39,9 +41,7 @@ class Change:
     key: Key
     cause: str  # what it has in common with others
     detail: str
-    engine: str | None = None
-    status: str | None = None
-    known: str | None = None
+    symptoms: list[Symptom] = field(default_factory=list)  # which share an engine and a status
     rerun: str | None = None
     chosen_by: list[str] | None = None
     pass_name: str | None = None
@@ -49,8 +49,21 @@ class Change:
     blocks: bool = False
 
     @property
+    def engine(self) -> str | None:
+        return self.symptoms[0].engine if self.symptoms else None
+
+    @property
+    def status(self) -> str | None:
+        return self.symptoms[0].status if self.symptoms else None
+
+    @property
+    def known(self) -> str | None:
+        return issue_of_all([symptom.known for symptom in self.symptoms] or [None])
+
+    @property
     def remarks(self) -> list[str]:
-        remarks = [f"known issue {self.known}"] if self.known else []
+        remarks = [", ".join(symptom.effect for symptom in self.symptoms)] * bool(self.symptoms)
+        remarks += [f"known issue {self.known}"] * bool(self.known)
         if self.chosen_by is not None:
             chosen = f"chosen by {', '.join(self.chosen_by)}"
             remarks.append(chosen if self.chosen_by else "only the sweep reached this engine")

@@ -2,18 +2,18 @@
 
 import datetime
 from dataclasses import dataclass, field, fields
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from ..results.known_file import LISTS
-from ..results.toml_file import TomlError, are_tables, choices, did_you_mean, lower_keys, toml_file
+from ..records.matching import OF_A_SYMPTOM, OF_A_TEST, facts_of_symptom, facts_of_test, fits
+from ..records.toml_file import TomlError, are_tables, choices, did_you_mean, lower_keys, toml_file
 from .kinds import Change, Kind
 
 NEVER_BLOCK = (Kind.FIRST_CALL, Kind.FIXED)
 CONDITIONS = {
     "change": ("|".join(kind for kind in Kind if kind not in NEVER_BLOCK), "slowdown"),
-    **{key: LISTS[key] for key in ("backend", "suite", "name", "variant", "engine", "status")},
+    **OF_A_TEST,
+    **OF_A_SYMPTOM,
     "known": (r"\S.*", "cudnn-rnn-approximate-tanh"),
     "gpu": (r"\S.*", "*H100*"),
 }
@@ -49,24 +49,12 @@ class Waiver:
         return self.expires is not None and self.expires < datetime.date.today()
 
     def covers(self, change: Change) -> bool:
-        key, engine, status = change.key, change.engine or "", change.status or ""
-        facts: dict[str, list[str]] = {
-            "change": [change.kind],
-            "backend": [key.backend],
-            "suite": [key.suite, key.op or ""],
-            "name": [key.case],
-            "variant": key.variant.split(","),
-            "engine": [engine, engine.partition(":")[2]],
-            "status": [
-                status[:end] for end in range(len(status) + 1) if status[end : end + 1] in "_"
-            ],
-            "known": [change.known or ""],
-            "gpu": [key.model],
-        }
-        return all(
-            any(fnmatchcase(fact.lower(), p) for fact in facts[name] if fact for p in patterns)
-            for name, patterns in self.conditions.items()
-        )
+        """Every symptom of it, if it is a failure."""
+        facts = facts_of_test(change.key)
+        facts |= {"change": [change.kind], "gpu": [change.key.model]}
+        parts = [facts_of_symptom(s) | {"known": [s.known or ""]} for s in change.symptoms]
+        none: dict[str, list[str]] = {name: [] for name in (*OF_A_SYMPTOM, "known")}
+        return all(fits(self.conditions, facts | part) for part in parts or [none])
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from ..results.summary import aligned, tests
+from ..summary.text import aligned, tests
 from ..terminal import printable
 from .decision import Decision
 from .evidence import in_words
@@ -15,6 +15,8 @@ from .kinds import TITLES, Change, Kind
 
 MOST_CAUSES, MOST_TESTS = 20, 5
 CHANGE_KEYS = ("cause", "detail", "engine", "status", "known", "chosen_by", "waiver", "rerun")
+IDENTITY_KEYS = ("kind", "pass", "tensor", "engine", "status", "signal", "gist")
+UNCHANGED = ", and no change was tested"
 COLOURS = {0: "green", 1: "red", 2: "yellow"}
 
 
@@ -65,7 +67,7 @@ def terminal(decision: Decision) -> Iterator[str]:
         yield from (printable(f"  {line}") for line in lines)
     verdict = typer.style(decision.verdict.upper(), fg=COLOURS[decision.exit_code], bold=True)
     yield f"\n{verdict}. {decision.grounds}"
-    yield in_words(decision.not_tested)
+    yield printable(in_words(decision.not_tested))
 
 
 def code(text: object) -> str:
@@ -76,7 +78,7 @@ def code(text: object) -> str:
 
 
 def markdown(decision: Decision) -> Iterator[str]:
-    yield f"## cuDNN gate: {decision.verdict}\n"
+    yield f"## cuDNN gate: {decision.verdict}{'' if decision.tests_a_change else UNCHANGED}\n"
     yield f"{decision.grounds} {in_words(decision.not_tested)}\n"
     yield f"From {code(decision.before.folder)} to {code(decision.after.folder)}."
     for name, lines in (("Missing evidence", decision.doubts), ("Notes", decision.notes)):
@@ -105,17 +107,22 @@ def as_json(decision: Decision) -> dict[str, Any]:
         "before": str(decision.before.folder),
         "after": str(decision.after.folder),
         "environment": [difference._asdict() for difference in decision.environment],
+        "change_tested": decision.tests_a_change,
         "missing_evidence": decision.doubts,
         "not_tested": decision.not_tested,
         "notes": decision.notes,
         "compared": decision.compared,
         "old_failures": decision.old_failures,
+        "without_baseline": [key._asdict() for key in decision.without_baseline],
         "changes": [
             {
                 "change": change.kind,
                 "blocks": change.blocks,
                 **change.key._asdict(),
                 "pass": change.pass_name,
+                "symptoms": [
+                    dict(zip(IDENTITY_KEYS, own.identity, strict=True)) for own in change.symptoms
+                ],
                 **{name: getattr(change, name) for name in CHANGE_KEYS},
             }
             for _, groups in decision.sections()

@@ -1,9 +1,10 @@
 """Comparing one tensor with what it should be, and saying where it differs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..records.verdicts import Kind
 from .rounding import Bound
 
 
@@ -11,22 +12,44 @@ from .rounding import Bound
 class Comparison:
     share_of_bound: float  # the largest error over its bound; 0 where all is exact
     complaint: str | None = None
-    not_finite: int = 0  # among the wrong elements
+    # For each way in which it is wrong: the largest share of the bound, and the largest error.
+    flaws: dict[Kind, tuple[float, float]] = field(default_factory=dict)
+
+
+def of_wrong_form(complaint: str) -> Comparison:
+    return Comparison(np.inf, complaint, {Kind.WRONG_FORM: (np.inf, np.inf)})
+
+
+def flaws_in(
+    shares: np.ndarray, errors: np.ndarray, is_finite: np.ndarray
+) -> dict[Kind, tuple[float, float]]:
+    places = {
+        Kind.NOT_FINITE: (shares > 1) & ~is_finite,
+        Kind.WRONG_VALUE: (shares > 1) & is_finite,
+    }
+    return {
+        kind: (float(shares[wrong].max()), float(errors[wrong].max()))
+        for kind, wrong in places.items()
+        if wrong.any()
+    }
+
+
+def errors_of(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(abs(actual - expected), nan=np.inf, posinf=np.inf)
 
 
 def compare(actual: np.ndarray, expected: np.ndarray, bound: Bound, dtype: np.dtype) -> Comparison:
     if actual.shape != expected.shape:
-        return Comparison(np.inf, f"has the shape {actual.shape}, not {expected.shape}")
+        return of_wrong_form(f"has the shape {actual.shape}, not {expected.shape}")
     if actual.dtype != dtype:
-        return Comparison(np.inf, f"has the type {actual.dtype}, not {dtype}")
+        return of_wrong_form(f"has the type {actual.dtype}, not {dtype}")
 
     share = shares_of_bound(actual, expected, bound)
     if (largest := float(share.max(initial=0))) <= 1:
         return Comparison(largest)
 
-    wrong = share > 1
-    with np.errstate(all="ignore"):
-        error = np.nan_to_num(abs(actual - expected), nan=np.inf, posinf=np.inf)
+    wrong, error = share > 1, errors_of(actual, expected)
     worst = np.unravel_index(np.where(share == largest, error, 0).argmax(), error.shape)
     not_finite = int(np.count_nonzero(wrong & ~np.isfinite(actual)))
     allowed = np.broadcast_to(bound, wrong.shape)[worst]
@@ -36,7 +59,7 @@ def compare(actual: np.ndarray, expected: np.ndarray, bound: Bound, dtype: np.dt
         + (f" ({not_finite:,} not finite)" if not_finite else "")
         + f", within [{region(wrong)}]; the worst is [{', '.join(map(str, worst))}]: "
         + difference(actual[worst], expected[worst], allowed, dtype),
-        not_finite,
+        flaws_in(share, error, np.isfinite(actual)),
     )
 
 

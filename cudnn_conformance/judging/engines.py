@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from ..cases import Case, Tensors
 from ..libcudnn.engine import Engine
 from ..libcudnn.log import Call
-from ..results.records import Verdict, figure
+from ..records.schema import Coverage, FailedEngine, Obstacle, figure
+from ..records.verdicts import Verdict
 from ..workers.messages import Declined, Fault, PassResult
 from .algorithms import algorithm_of
 from .judge import Judgement, digest, judge_fault, judge_result
@@ -25,12 +28,13 @@ class Outcome:
     engine: Engine
     judgement: Judgement = field(default_factory=Judgement)
     declined: Declined | None = None
-    is_skipped: bool = False
+    obstacle: Obstacle | None = None
+    excused_allocations: int = 0
     depends_on: list[str] = field(default_factory=list)  # the kinds of poison that sway it
 
     @property
     def ran(self) -> bool:
-        return self.judgement.failed or not (self.declined or self.is_skipped)
+        return self.judgement.failed or not (self.declined or self.obstacle)
 
     @property
     def calls(self) -> list[Call]:
@@ -44,7 +48,15 @@ class Outcome:
         return sorted({note for call in self.calls for note in call.notes})
 
     def end_with(self, fault: Fault, pass_name: str) -> None:
-        judge_fault(fault, pass_name, self.judgement)
+        if fault.out_of_memory:
+            self.decline(Declined(fault.message, out_of_memory=True))
+        else:
+            judge_fault(fault, pass_name, self.judgement)
+
+    def decline(self, declined: Declined) -> None:
+        self.declined = declined
+        if declined.out_of_memory:
+            self.obstacle, self.excused_allocations = Obstacle.OUT_OF_MEMORY, 1
 
 
 class EngineJudge:
@@ -75,6 +87,7 @@ class EngineJudge:
 
 def summed(case: Case, outcomes: Sequence[Outcome]) -> Judgement:
     total = Judgement(coverage=coverage(case, outcomes))
+    total.excused_allocations = sum(outcome.excused_allocations for outcome in outcomes)
     ran = [outcome for outcome in outcomes if outcome.ran]
     if not ran:
         total.verdict = Verdict.UNSUPPORTED
@@ -92,51 +105,54 @@ def summed(case: Case, outcomes: Sequence[Outcome]) -> Judgement:
     total.algorithms = {outcome.engine: algorithm_of(outcome.calls) for outcome in ran}
     failed.sort(key=lambda outcome: GRAVEST_FIRST.index(outcome.judgement.verdict))
     for outcome in failed:
-        keys = failure_keys(outcome)
-        total.failed_engines.append((outcome.engine, keys))
-        first_line = keys["reason"].partition("\n")[0]
-        for name in outcome.judgement.failed_passes:
-            total.fail(
-                outcome.judgement.verdict,
-                name,
-                f"{keys['pass']} engine {keys['engine']}: {first_line}",
-            )
+        named = failed_engine(outcome)
+        total.failed_engines.append((outcome.engine, named))
+        total.symptoms += [
+            replace(s, engine=named.pin, swept=True) for s in outcome.judgement.symptoms
+        ]
+        first_line = outcome.judgement.reasons[0].partition("\n")[0]
+        if (
+            reason := f"{named.operation} engine {named.engine}: {first_line}"
+        ) not in total.reasons:
+            total.reasons.append(reason)
     if failed:
         total.verdict, total.fault = failed[0].judgement.verdict, failed[0].judgement.fault
     return total
 
 
-def coverage(case: Case, outcomes: Sequence[Outcome]) -> dict[str, dict[str, Any]]:
+def coverage(case: Case, outcomes: Sequence[Outcome]) -> dict[str, Coverage]:
     """Per pass, as cuDNN calls it."""
-    passes: dict[str, dict[str, Any]] = {}
+    passes: dict[str, Coverage] = {}
     for outcome in outcomes:
-        engine = outcome.engine
+        engine, obstacle, number = outcome.engine, outcome.obstacle, str(outcome.engine.name)
         for name in [engine.operation] if engine.operation else case.passes:
-            empty = {"ran": {}, "compiled": 0, "declined": 0, "out_of_memory": 0, "skipped": 0}
-            counts = passes.setdefault(name, empty)
+            counts = passes.setdefault(name, Coverage())
             if outcome.ran:
-                counts["ran"][str(engine.name)] = counts["ran"].get(str(engine.name), 0) + 1
-                counts["compiled"] += not engine.is_precompiled
-            elif outcome.declined:
-                counts["out_of_memory" if outcome.declined.out_of_memory else "declined"] += 1
+                counts.ran[number] = counts.ran.get(number, 0) + 1
+                counts.compiled += not engine.is_precompiled
+            elif obstacle:
+                not_run = counts.not_run.setdefault(obstacle, {})
+                not_run[number] = not_run.get(number, 0) + 1
+                counts.skipped += obstacle is Obstacle.SKIPPED
+                counts.out_of_memory += obstacle is not Obstacle.SKIPPED
             else:
-                counts["skipped"] += 1
+                counts.declined += 1
     return passes
 
 
-def failure_keys(outcome: Outcome) -> dict[str, Any]:
+def failed_engine(outcome: Outcome) -> FailedEngine:
     engine, judgement = outcome.engine, outcome.judgement
-    return {
-        "pass": engine.operation or judgement.failed_passes[0],
-        "engine": engine.name,
-        "knobs": dict(engine.knobs),
-        "notes": outcome.notes,
-        "ranks": engine.ranks,
-        "precompiled": engine.is_precompiled,
-        "verdict": judgement.verdict.value,
-        "reason": "\n".join(judgement.reasons),
+    return FailedEngine(
+        operation=engine.operation or judgement.failed_passes[0],
+        engine=engine.name,
+        knobs=dict(engine.knobs),
+        notes=outcome.notes,
+        ranks=engine.ranks,
+        precompiled=engine.is_precompiled,
+        verdict=judgement.verdict,
+        reason="\n".join(judgement.reasons),
+        passes=judgement.failed_passes,
+        share_of_bound=figure(max(judgement.share_of_bound.values(), default=0)),
+        depends_on=outcome.depends_on,
         **judgement.fault_keys,
-        "passes": judgement.failed_passes,
-        "share_of_bound": figure(max(judgement.share_of_bound.values(), default=0)),
-        "depends_on": outcome.depends_on,
-    }
+    )

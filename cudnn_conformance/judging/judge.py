@@ -10,7 +10,9 @@ from ..cases import Case
 from ..cases.network import Network
 from ..libcudnn.engine import Engine
 from ..libcudnn.log import Call
-from ..results.records import FAULT_KEYS, SOUND, Verdict
+from ..records.schema import Coverage, FailedEngine, Timing, figure
+from ..records.symptoms import Symptom, of_a_fault
+from ..records.verdicts import SOUND, Kind, Verdict
 from ..workers.messages import Execution, Fault, PassResult
 from ..workers.worker import HarnessError
 from .algorithms import UNHEARD, Algorithm, algorithm_of
@@ -24,20 +26,20 @@ class Judgement:
     verdict: Verdict = Verdict.PASS
     reasons: list[str] = field(default_factory=list)
     fault: Fault | None = None
-    failed_passes: list[str] = field(default_factory=list)
+    symptoms: list[Symptom] = field(default_factory=list)
     calls: dict[str, list[Call]] = field(default_factory=dict)
     proven: dict[str, bool] = field(default_factory=dict)
     share_of_bound: dict[str, float] = field(default_factory=dict)
     allowances: dict[str, list[str]] = field(default_factory=dict)
     # Per pass, tensor and fill, a checksum of the bits from each time that it was computed.
     checksums: dict[tuple[str, str, str], list[bytes]] = field(default_factory=dict)
-    not_finite: int = 0  # wrong elements that are NaN or infinite
     # Of a run on many engines: those that failed, with their keys for the record.
-    failed_engines: list[tuple[Engine, dict[str, Any]]] = field(default_factory=list)
+    failed_engines: list[tuple[Engine, FailedEngine]] = field(default_factory=list)
     algorithms: dict[Engine, Algorithm] = field(default_factory=dict)  # of all that ran
-    coverage: dict[str, dict[str, Any]] | None = None
+    coverage: dict[str, Coverage] | None = None
     selection: dict[str, dict[str, Any]] | None = None
-    timing: dict[str, Any] | None = None
+    timing: Timing | None = None
+    excused_allocations: int = 0  # of single engines
 
     @property
     def failed(self) -> bool:
@@ -48,21 +50,36 @@ class Judgement:
         return self.fault is not None and self.fault.out_of_memory
 
     @property
+    def failed_passes(self) -> list[str]:
+        return list(dict.fromkeys(s.pass_name for s in self.symptoms if s.pass_name))
+
+    @property
     def fault_keys(self) -> dict[str, Any]:
         """As records have them."""
         fault = self.fault or Fault(self.verdict, "")
-        return {key: getattr(fault, key) for key in FAULT_KEYS}
+        return {key: getattr(fault, key) for key in ("status", "complaints", "signal", "stderr")}
 
-    def fail(self, verdict: Verdict, pass_name: str, reason: str) -> None:
-        self.verdict = verdict
+    def has(self, kind: Kind) -> bool:
+        return any(symptom.kind is kind for symptom in self.symptoms)
+
+    def fail(self, kind: Kind, pass_name: str | None, reason: str, **keys: Any) -> None:
+        self.symptoms.append(Symptom(kind=kind, pass_name=pass_name, reasons=[reason], **keys))
+        self.verdict = self.symptoms[-1].verdict
         if reason not in self.reasons:
             self.reasons.append(reason)
-        if pass_name not in self.failed_passes:
-            self.failed_passes.append(pass_name)
 
     def fail_as_changed(self, pass_name: str, tensor: str, fill: str) -> None:
         reason = f"{tensor} ({fill} fill) is not the same, bit for bit, as before"
-        self.fail(Verdict.MISMATCH, pass_name, reason)
+        self.fail(Kind.NOT_REPEATABLE, pass_name, reason, tensor=tensor)
+
+    def end_with(self, fault: Fault, pass_name: str | None) -> None:
+        """A fault comes before the wrong values that preceded it, as it is the graver."""
+        reason = f"{pass_name}: {fault.message}" if pass_name else fault.message
+        self.symptoms[:0] = [
+            Symptom(kind=own.kind, pass_name=pass_name, tensor=own.buffer, reasons=[own.text])
+            for own in fault.offences
+        ] or [of_a_fault(fault.verdict, pass_name, fault.message, fault.status, fault.signal)]
+        self.fault, self.verdict, self.reasons = fault, fault.verdict, [reason, *self.reasons]
 
 
 def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: bool) -> Judgement:
@@ -110,12 +127,11 @@ def judge_fault(fault: Fault, running: str, judgement: Judgement) -> None:
     is_declined = fault.verdict is Verdict.UNSUPPORTED
     if judgement.failed and (is_declined or fault.out_of_memory):
         return  # neither excuses the wrong values that came before it
-    judgement.fault, judgement.verdict = fault, fault.verdict
     if is_declined:
+        judgement.fault, judgement.verdict = fault, fault.verdict
         judgement.reasons = [fault.message]
     else:
-        judgement.reasons.insert(0, f"{running}: {fault.message}")
-        judgement.failed_passes = list(dict.fromkeys([running, *judgement.failed_passes]))
+        judgement.end_with(fault, running)
 
 
 def digest(result: PassResult) -> tuple[bytes, ...]:
@@ -131,17 +147,17 @@ def judge_result(
     judgement: Judgement,
 ) -> None:
     for offence in result.offences:
-        judgement.fail(Verdict.MISMATCH, result.name, offence)
+        judgement.fail(offence.kind, result.name, offence.text, tensor=offence.buffer)
     for (name, comparison, allowances), checksum in zip(compared, digests, strict=True):
         judgement.checksums.setdefault((result.name, name, trial.label), []).append(checksum)
         if allowances:
             judgement.allowances[name] = allowances
         shares = (judgement.share_of_bound.get(name, -math.inf), comparison.share_of_bound)
         judgement.share_of_bound[name] = max(shares)
-        judgement.not_finite += comparison.not_finite
-        if comparison.complaint:
+        for kind, (share, error) in comparison.flaws.items():
             reason = f"{name} ({trial.label} fill) {comparison.complaint}"
-            judgement.fail(Verdict.MISMATCH, result.name, reason)
+            sizes = {"share_of_bound": figure(share), "error": figure(error)}
+            judgement.fail(kind, result.name, reason, tensor=name, **sizes)
 
 
 def check_complete(trials: Sequence[Trial], execution: Execution) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from ..cases import Case
 from ..cases.folding import fold_of
 from ..cases.sampling import fold_index, sampled, shape_of, strides_of, unpacked
-from .compare import Comparison, difference, shares_of_bound
+from .compare import Comparison, difference, errors_of, flaws_in, of_wrong_form, shares_of_bound
 from .rounding import Bound
 
 
@@ -18,7 +18,7 @@ def compare_survey(
         return Comparison(0.0)
     storage, axes = case.storage(name), fold_of(case).axes[name]
     if actual.dtype != storage.carrier:
-        return Comparison(np.inf, f"has the type {actual.dtype}, not {storage.carrier}")
+        return of_wrong_form(f"has the type {actual.dtype}, not {storage.carrier}")
     lowest, highest, samples = unpacked(actual, axes)
     bound = np.broadcast_to(bound, expected.shape)
     low, high = (shares_of_bound(end, expected, bound) for end in (lowest, highest))
@@ -30,7 +30,7 @@ def compare_survey(
         return Comparison(largest)
 
     np.maximum.at(shares, folded, sample_shares)
-    wrong = shares > 1
+    wrong, errors = shares > 1, np.maximum(*(errors_of(end, expected) for end in (lowest, highest)))
     if (wrong_samples := np.flatnonzero(sample_shares > 1)).size:
         offsets = strides_of(axes, fold_of(case).case.channels_last) @ index[:, wrong_samples]
         first = wrong_samples[offsets.argmin()]
@@ -50,5 +50,5 @@ def compare_survey(
         largest,
         f"has wrong repeats of {np.count_nonzero(wrong):,} of {wrong.size:,} distinct elements; "
         f"{where}: {difference(value, expected[at], bound[at], storage.carrier)}",
-        int(np.count_nonzero(wrong & ~(np.isfinite(lowest) & np.isfinite(highest)))),
+        flaws_in(shares, errors, np.isfinite(lowest) & np.isfinite(highest)),
     )

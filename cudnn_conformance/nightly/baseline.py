@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from ..gate import evidence, load_run
-from ..results.folder import RESULTS_FILE, RUN_FILE, FolderError, now
+from ..records.folder import RESULTS_FILE, RUN_FILE, FolderError, now
 
 BASELINE, ACCEPTED = "baseline", "accepted.json"
 NIGHT = re.compile(r"(\d{4}-\d\d-\d\d)(?:-(\d+))?")

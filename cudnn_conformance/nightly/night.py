@@ -15,10 +15,10 @@ import typer
 from ..gate import Policy, decide, load_run, render
 from ..launch import pytest_command, pytest_environment
 from ..plugin.options import MAX_FUZZ
+from ..records.folder import RUN_FILE, FolderError, RunFolder, new_folder, now, read_description
+from ..records.merging import merge_runs
 from ..report import write_page
 from ..report.history import Digest, digest_of, sightings, slimmed
-from ..results.folder import RUN_FILE, FolderError, RunFolder, new_folder, read_description
-from ..results.merging import merge_runs
 from .baseline import BASELINE, nights_in
 from .junit import write_junit
 
@@ -98,7 +98,7 @@ class Night:
         stop = f"Stopped early: the phase {name} did not begin; pytest exited with {code}"
         shutil.rmtree(folder, ignore_errors=True)
         run = RunFolder(folder, environment=first["environment"], options={"phase": name})
-        run.close(stopped_early=stop)
+        run.update(ended=now(), stopped_early=stop)
         return folder
 
     def judge(self, policy: Policy) -> int:
@@ -116,7 +116,7 @@ class Night:
             map(saved_digest, nights[: nights.index(self.folder) + 1][-HISTORY_NIGHTS:])
         )
         (self.folder / "history.json").write_text(
-            json.dumps(msgspec.to_builtins(sightings(history)))
+            json.dumps(msgspec.to_builtins([*sightings(history).values()]))
         )
         for form, name in (("markdown", "gate.md"), ("json", "gate.json")):
             (self.folder / name).write_text(render(decision, form) + "\n", encoding="utf-8")

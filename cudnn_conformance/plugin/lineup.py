@@ -1,11 +1,13 @@
 """Settling the device and the backends of a run, by starting them."""
 
+import os
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pytest
 
 from ..backends import BACKENDS
+from ..doctor.variables import numerics_of
 from ..machine import Gpu, NoGpu, visible_gpus
 from ..workers.messages import Framework
 from ..workers.pool import WorkerPool
@@ -148,4 +150,8 @@ def started(
     for name, outcome in outcomes.items():
         if isinstance(outcome, StartError) and name not in left_out:
             raise pytest.UsageError(f"{outcome} (--backend runs the others without it)")
-    return {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, Framework)}
+    return {
+        name: replace(outcome, variables=numerics_of(name, os.environ))
+        for name, outcome in outcomes.items()
+        if isinstance(outcome, Framework)
+    }

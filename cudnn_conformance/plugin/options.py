@@ -14,8 +14,8 @@ from ..cases.lists import read_file_or_list
 from ..cases.ops import CASE_TYPES
 from ..checks.scope import ALL, PRECOMPILED, ScopeError, read_pin
 from ..libcudnn.candidate import CandidateError, library_folder
-from ..results.folder import FolderError, check_unused
-from ..results.known_file import Entry, KnownIssueError, read_known_issues
+from ..records.folder import FolderError, check_unused
+from ..records.known_file import Entry, KnownIssueError, read_known_issues
 from .interpreters import Interpreter, interpreters
 
 SHIPPED_ISSUES = "suites/known_issues.toml"

@@ -3,7 +3,8 @@
 import json
 import platform
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,20 @@ import pytest
 
 from .. import __version__
 from ..cases.ops import CASE_TYPES
-from ..results import engine_tables, summary
-from ..results.findings import Finding, findings_in
-from ..results.folder import RunFolder, new_folder
-from ..results.records import Record, Verdict
+from ..records.codec import decoded
+from ..records.failures import failures_of, leading_failure
+from ..records.folder import FolderError, RunFolder, append_line, new_folder, now, writing
+from ..records.schema import Record
+from ..records.verdicts import Verdict
 from ..soak import watch
+from ..summary import engine_tables
+from ..summary import text as summary
+from ..summary.findings import Finding, findings_in
 from .lineup import Lineup
 from .rerun import rerun_command
 from .session import TRIMMED, ConformanceSession
 
+JOURNAL = "soak.jsonl"
 TEST_ID = re.compile(
     r"(?:^|/)test_(?P<suite>\w+)\.py::\w+\[(?P<case>[^/]+)-(?P<backend>\w+)(?P<variant>/.+)?\]$"
 )
@@ -32,6 +38,7 @@ class Recorder:
     def __init__(self, session: ConformanceSession) -> None:
         self.session, self.options = session, session.options
         self.records: list[Record] = []
+        self.saved = 0
         self.planned: dict[str, dict[str, str]] = {}  # by pytest's id
         self.trimmed: set[str] = set()
         self.has_plan = False
@@ -40,6 +47,7 @@ class Recorder:
         self.diagnoses: dict[str, None] = {}  # in order, each once
         self.cut_short = False
         self.stale: dict[str, int] = {}
+        self.is_unwritable = False
 
     @property
     def environment(self) -> dict[str, Any]:
@@ -61,17 +69,34 @@ class Recorder:
             ],
         }
 
-    def pytest_sessionstart(self) -> None:
-        environment = self.environment
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self.tests, environment = session, self.environment
         options = asdict(self.options) | {"keyword": self.session.config.option.keyword}
         try:
-            named = self.options.report_dir
-            path = new_folder(Path("reports")) if named is None else Path(named)
+            with writing(Path(named := self.options.report_dir or "reports")):
+                path = Path(named) if self.options.report_dir else new_folder(Path(named))
             self.folder = RunFolder(path.absolute(), environment=environment, options=options)
-        except OSError as error:
-            raise pytest.UsageError(
-                f"cannot write {error.filename}: {error.strerror}; name another --report-dir"
-            ) from None
+        except FolderError as error:
+            raise pytest.UsageError(f"{error}; name another --report-dir") from None
+
+    @contextmanager
+    def or_stopping(self) -> Iterator[None]:
+        """A run that cannot be recorded ends, as what it found would be lost."""
+        try:
+            yield
+        except FolderError as error:
+            self.diagnoses[f"Stopped early: {error}"] = None
+            self.is_unwritable, self.tests.shouldfail = True, "stopped early"
+            if xdist := self.session.config.pluginmanager.get_plugin("dsession"):
+                xdist.shouldstop = "stopped early"
+
+    def describe(self, **keys: Any) -> None:
+        with self.or_stopping():
+            self.folder.update(**keys)
+
+    def journal(self, entry: dict[str, Any]) -> None:
+        with self.or_stopping():
+            append_line(self.folder.path / JOURNAL, entry)
 
     def pytest_report_header(self) -> list[str]:
         return self.session.lineup.header()
@@ -88,7 +113,7 @@ class Recorder:
             matches = filter(None, map(TEST_ID.search, test_ids))
             self.planned = {match.string: self.identity(match) for match in matches}
             self.has_plan = True
-            self.folder.update(planned=list(self.planned.values()))
+            self.describe(planned=list(self.planned.values()))
 
     def identity(self, test: re.Match[str]) -> dict[str, str]:
         words = [*(test["variant"] or "").split("/"), self.options.variant]
@@ -98,8 +123,8 @@ class Recorder:
         self.diagnoses |= dict.fromkeys(vars(report).get("conformance_diagnoses", []))
         if keys := vars(report).pop("conformance_lineup", None):
             self.meet(Lineup.from_json(keys))
-        if keys := vars(report).pop("conformance_record", None):
-            self.keep(Record(**keys))
+        if line := vars(report).pop("conformance_record", None):
+            self.keep(decoded(line))
         elif report.skipped and TRIMMED in str(report.longrepr):
             self.trimmed.add(report.nodeid)
         elif report.failed and report.nodeid in self.planned:
@@ -107,27 +132,27 @@ class Recorder:
 
     def reached_cudnn(self, record: Record) -> bool:
         """A pinned engine may do only one of the passes."""
-        in_a_pass = any(proof["cudnn"] for proof in record.passes.values())
+        in_a_pass = any(proof.cudnn for proof in record.passes.values())
         return record.cudnn or (in_a_pass and bool(self.options.engine))
 
     def meet(self, lineup: Lineup) -> None:
         self.lineups.append(lineup)
         if self.session.lineup.is_elsewhere:
             self.session.lineup = lineup
-        self.folder.update(environment=self.environment)
+        self.describe(environment=self.environment)
 
     def keep(self, record: Record) -> None:
         if record.failed:
-            parts = record.by_engine()
-            commands = [rerun_command(part, self.options) for part in parts]
-            record.rerun = min(zip(parts, commands, strict=True), key=lambda p: bool(p[0].known))[1]
-            for part, command in zip(parts, commands, strict=True):
-                for engine in part.failed_engines * (record.engines is not None):
-                    engine["rerun"] = command
+            record.rerun = rerun_command(record, self.options, leading_failure(record))
+            for failure in failures_of(record):
+                for engine in failure.configurations:
+                    engine.rerun = rerun_command(record, self.options, failure)
         elif record.timing:
             record.rerun = rerun_command(record, self.options)
         self.records.append(record)
-        self.folder.append(record)
+        with self.or_stopping():
+            self.folder.append(record)
+            self.saved += 1
 
     @property
     def stop_reason(self) -> str | None:
@@ -143,13 +168,14 @@ class Recorder:
     def missing(self) -> int:
         on_each = getattr(self.session.config.option, "dist", None) == "each"
         copies = len(self.session.seats) if on_each else 1
-        return copies * (len(self.planned) - len(self.trimmed)) - len(self.records)
+        return copies * (len(self.planned) - len(self.trimmed)) - self.saved
 
     @property
     def finished(self) -> bool:
         may_be_empty = self.has_plan and bool(self.options.shard or self.options.deadline)
         is_whole = (bool(self.planned) or may_be_empty) and self.missing <= 0
-        return is_whole and not self.cut_short and not (self.options.soak and self.stop_reason)
+        is_cut = self.cut_short or self.is_unwritable or (self.options.soak and self.stop_reason)
+        return is_whole and not is_cut
 
     @property
     def memory_is_failing(self) -> bool:
@@ -160,22 +186,23 @@ class Recorder:
         if interrupted := self.session.runner.interrupted:
             self.cut_short = True
             self.keep(interrupted)
+        self.stale = self.session.runner.known.stale(self.records)
+        self.describe(
+            ended=now(),
+            finished=self.finished,
+            planned=[test for key, test in self.planned.items() if key not in self.trimmed],
+            records=self.saved,
+            trimmed=len(self.trimmed),
+            stopped_early=self.stop_reason,
+            harness_errors=self.harness_errors,
+            stale_known_issues=list(self.stale),
+        )
         if self.stop_reason or self.memory_is_failing or self.session.lineup.refused:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif session.exitstatus == pytest.ExitCode.OK and self.cut_short:
             session.exitstatus = pytest.ExitCode.INTERRUPTED
         elif session.exitstatus == pytest.ExitCode.OK and not self.judged:
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
-        self.stale = self.session.runner.known.stale(self.records)
-        self.folder.close(
-            finished=self.finished,
-            planned=[test for key, test in self.planned.items() if key not in self.trimmed],
-            records=len(self.records),
-            trimmed=len(self.trimmed),
-            stopped_early=self.stop_reason,
-            harness_errors=self.harness_errors,
-            stale_known_issues=list(self.stale),
-        )
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         write = terminalreporter.write_line
@@ -203,11 +230,10 @@ class Recorder:
         write(f"Records: {self.folder.path}")
 
     def account(self, finding: Finding) -> list[str]:
-        commands = [rerun_command(record, self.options) for record in finding.records]
+        commands = [failure.rerun for failure in finding.failures]
         if issue := finding.first.known:
-            title = (
-                f"{summary.tests(finding.tests)} in {finding.first.backend}: known issue {issue}"
-            )
+            backend = finding.first.record.backend
+            title = f"{summary.tests(finding.tests)} in {backend}: known issue {issue}"
             return [title, self.session.runner.known.reason(issue), min(commands, key=len)]
         return [*summary.account(finding, self.records), *commands]
 
@@ -221,7 +247,7 @@ class Recorder:
         if self.harness_errors:
             yield f"The harness itself failed in {len(self.harness_errors)} tests: no verdict."
         if self.planned and not self.finished:
-            done = len(self.records)
+            done = self.saved
             yield f"Unfinished: {done} of {done + max(self.missing, 0)} tests have a record."
         if self.trimmed:
             yield f"The budget left no time for {summary.tests(len(self.trimmed))}."

@@ -6,15 +6,16 @@ import shlex
 from collections.abc import Iterator
 
 from ..cases.ops import CASE_TYPES
-from ..checks.scope import pin_of
 from ..launch import COMMAND_VARIABLE
-from ..results.records import CASE_SUITES, Record, Verdict
+from ..records.failures import Failure
+from ..records.keys import CASE_SUITES
+from ..records.schema import Record
 from .options import DEFAULT_TIMEOUT, MAX_REPEAT, Options
 
 EXPECTED_FAILURES = 5  # in the rerun of a failure that comes only sometimes
 
 
-def rerun_command(record: Record, options: Options) -> str:
+def rerun_command(record: Record, options: Options, failure: Failure | None = None) -> str:
     if record.op:
         ids = (
             [record.culprit]
@@ -25,11 +26,11 @@ def rerun_command(record: Record, options: Options) -> str:
     else:
         words = ["-k", f"{record.case}-{record.backend}"]
     words += ["--backend", record.backend, "--device", "gpu" if record.gpu else "cpu"]
-    words += how_it_ran(record, options)
+    words += how_it_ran(record, options, failure.pin if failure else None)
     if options.soak:
         words += ["--soak", f"{options.soak:g}"]
-    elif record.verdict == Verdict.INTERMITTENT and not record.culprit:
-        repeat = math.ceil(EXPECTED_FAILURES * record.attempts / record.failures)
+    elif failure and failure.is_intermittent and not record.culprit:
+        repeat = math.ceil(EXPECTED_FAILURES * record.attempts / failure.count)
         words += ["--repeat", str(min(repeat, MAX_REPEAT))]
     words += ["--deterministic"] * options.deterministic
     if options.seed:
@@ -39,14 +40,14 @@ def rerun_command(record: Record, options: Options) -> str:
     return f"{os.environ.get(COMMAND_VARIABLE, 'pytest suites')} {shlex.join(words)}"
 
 
-def how_it_ran(record: Record, options: Options) -> Iterator[str]:
+def how_it_ran(record: Record, options: Options, pin: str | None) -> Iterator[str]:
     if record.suite in CASE_SUITES:
         yield from ["--speed"] if options.speed else ["--suite", record.suite]
     if record.suite == "memory":
         yield from ("-k", record.variant.partition(",")[0])
     if record.engines is not None and record.suite != "selection":
-        if record.failed_engines and not record.culprit:
-            yield from ("--engine", pin_of(record.failed_engines[0]))
+        if pin and not record.culprit:
+            yield from ("--engine", pin)
         elif scope := options.engine or options.engines:
             yield from ("--engine" if options.engine else "--engines", scope)
     if options.select == "find":

@@ -17,11 +17,13 @@ from ..allocator import reuse_freed_memory
 from ..backends import BACKENDS
 from ..checks import Check, Context
 from ..checks.solver import Solver
-from ..results.known import KnownIssues
-from ..results.records import Record, Verdict
-from ..results.summary import explanation
+from ..records.codec import encoded
+from ..records.known import KnownIssues
+from ..records.schema import Record
+from ..records.verdicts import Verdict
 from ..running.breaker import Breaker
 from ..running.runner import Runner
+from ..summary.text import explanation
 from ..workers.card import Card
 from ..workers.pool import WorkerPool
 from ..workers.worker import StartError
@@ -90,13 +92,13 @@ class ConformanceSession:
         named, others = set(options.cases), "fuzz" if options.fuzz else "tier"
         solver = Solver(self.cores)
         self.config.add_cleanup(solver.close)
+        card = Card(Path(self.locks, gpu.uuid if gpu else ""), self.pool)
+        versions = {name: own.versions for name, own in self.lineup.frameworks.items()}
         self.runner = Runner(
             self.pool,
-            Card(Path(self.locks, gpu.uuid if gpu else ""), self.pool),
-            Context(gpu, options.seed, options.case_timeout, options.deterministic, solver),
-            KnownIssues(
-                options.known_issues, self.lineup.frameworks, gpu.capability if gpu else None
-            ),
+            card,
+            Context(gpu, options.seed, options.case_timeout, options.deterministic, solver, card),
+            KnownIssues(options.known_issues, versions, gpu.capability if gpu else None),
             origin_of=lambda check: "user" if check.name in named else others,
             variant=options.variant,
             repeat=options.repeat,
@@ -190,7 +192,7 @@ class ConformanceSession:
         """xdist carries a report's attributes to the controller."""
         report = yield
         if call.when == "call" and RECORD in item.stash:
-            vars(report)["conformance_record"] = asdict(item.stash[RECORD])
+            vars(report)["conformance_record"] = encoded(item.stash[RECORD])
             del item.stash[RECORD]
             if self.handed and not self.has_reported:
                 vars(report)["conformance_lineup"], self.has_reported = asdict(self.lineup), True

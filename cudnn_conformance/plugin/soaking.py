@@ -1,23 +1,22 @@
 """Runs the soak before the tests, which then only report their records."""
 
-import json
 import signal
 import traceback
 from collections.abc import Generator
 
+import msgspec
 import pytest
 
 from ..checks import CaseCheck
-from ..results.findings import headline
-from ..results.folder import now
+from ..records.failures import leading_failure
+from ..records.folder import now
 from ..running.tally import Tally
 from ..soak.soak import Soak
+from ..summary.findings import headline
 from ..workers.worker import StartError
 from .planning import test_of
 from .recording import Recorder
 from .session import ConformanceSession
-
-JOURNAL = "soak.jsonl"
 
 
 class Soaker:
@@ -45,7 +44,7 @@ class Soaker:
             breaker.diagnoses.append(f"Stopped early: {traceback.format_exc()}")
         signal.signal(signal.SIGTERM, usual_handler)
 
-        self.recorder.folder.update(soak=self.soak.report())
+        self.recorder.describe(soak=self.soak.report())
         runner.pool.close()
         self.session.soaked = {
             test: runner.record(subject.tally, search=subject.search)
@@ -59,10 +58,9 @@ class Soaker:
         """Records come only at the end, so each failure is saved as it happens."""
         record = self.session.runner.record(tally)
         keys = {"suite": record.suite, "case": record.case, "backend": record.backend}
-        with (self.recorder.folder.path / JOURNAL).open("a") as journal:
-            print(json.dumps({"time": now(), **keys, **record.history[-1]}), file=journal)
+        self.recorder.journal({"time": now(), **keys, **msgspec.to_builtins(record.history[-1])})
         if tally.failures == 1 and not record.known:
-            self.say(f"{now()} {headline(record)}: {record.case}")
+            self.say(f"{now()} {headline(leading_failure(record))}: {record.case}")
             self.failed_tests += 1
             if self.failed_tests == self.session.config.option.maxfail:
                 self.soak.deadline, self.recorder.cut_short = 0, True

@@ -11,16 +11,17 @@ from ..backends import BACKENDS
 from ..cases import Case
 from ..checks import Check
 from ..checks.direct import EngineCheck, MemoryCheck
-from ..checks.scope import pin_of
 from ..checks.sweeping import memories
 from ..judging.algorithms import algorithm_of
 from ..judging.judge import Judgement
 from ..libcudnn.discovery import SONAME
+from ..records.failures import leading_failure
+from ..records.schema import Record
+from ..records.verdicts import Verdict
 from ..repro import ScriptRequest, write_script
-from ..results.findings import headline, symptom
-from ..results.records import Record, Verdict
-from ..results.summary import explanation
 from ..running.shrinking import shrink
+from ..summary.findings import headline
+from ..summary.text import explanation
 from ..workers.worker import StartError
 from .planning import test_of
 from .session import ConformanceSession
@@ -62,9 +63,8 @@ class Task:
         return runner.record(tally)
 
     def pinned_to_a_failure(self, record: Record) -> Record:
-        if not isinstance(self.check, EngineCheck):
+        if not (isinstance(self.check, EngineCheck) and (pin := leading_failure(record).pin)):
             return record
-        pin = pin_of(min(record.failed_engines, key=lambda engine: engine["known"] is not None))
         tell(f"Going on with --engine {pin}.")
         self.check = replace(self.check, scope=pin)
         return self.until_it_fails(self.check.case)
@@ -75,11 +75,11 @@ class Task:
             tell(f"{record.case} did not fail in {tried}; --repeat N tries each shape N times.")
             session.testsfailed = 1
             return
-        tell(f"Shrinking: {headline(record)}")
+        failure = leading_failure(record)
+        tell(f"Shrinking: {headline(failure)}")
 
         def fails_alike(case: Case) -> bool:
-            outcome = self.until_it_fails(case)
-            return outcome.failed and symptom(outcome) == symptom(record)
+            return any(s.identity == failure.identity for s in self.until_it_fails(case).symptoms)
 
         def fails_alone(case: Case) -> bool:
             """An earlier failure may have spoilt the worker."""

@@ -6,15 +6,18 @@ from statistics import geometric_mean, median
 
 from msgspec import Struct
 
-from ..gate import Run
+from ..gate import Run, runs
 from ..gate.changes import samples_of
-from ..gate.keys import Key
-from ..results.findings import rate
+from ..records.failures import issue_of_all, rate
+from ..records.keys import Key
+from ..records.symptoms import Identity
 
 
 class Seen(Struct, array_like=True):
     key: Key
+    identities: frozenset[Identity]  # of all that had this cause
     cause: str
+    symptoms: list[str]
     known: str | None
     failures: int
 
@@ -33,6 +36,7 @@ class Sighting(Struct):
     backend: str
     variant: str
     cause: str
+    symptoms: list[str]
     known: str | None
     first: str
     last: str
@@ -42,17 +46,26 @@ class Sighting(Struct):
 
     @property
     def rate(self) -> str:
-        overall = rate(self.failures, max(self.attempts, self.failures))
+        overall = rate(self.failures, self.attempts)
         return f"in {self.runs} of the runs since, {overall}"
+
+
+def summed_up(key: Key, group: Sequence[runs.Seen]) -> Seen:
+    symptoms = [seen.symptom for seen in group]
+    return Seen(
+        key,
+        frozenset(symptom.identity for symptom in symptoms),
+        symptoms[0].cause,
+        [symptom.effect for symptom in symptoms],
+        issue_of_all([symptom.known for symptom in symptoms]),
+        max(symptom.failures for symptom in symptoms),
+    )
 
 
 def digest_of(run: Run) -> Digest:
     """A fuzzed case never comes again, so it has a history only if it found something new."""
-    seen = [
-        Seen(key, failure.cause, failure.known, failure.failures)
-        for key, test, failure in run.failures()
-        if not (test.is_fuzzed and failure.known)
-    ]
+    failures = ((test, summed_up(key, group)) for key, test, group in run.failures())
+    seen = [own for test, own in failures if not (test.is_fuzzed and own.known)]
     tried = (
         (key, t) for key, t in run.tests.items() if t.failures or not (t.is_fuzzed or t.unsupported)
     )
@@ -75,18 +88,19 @@ def slimmed(digests: Iterable[Digest]) -> list[Digest]:
     return kept
 
 
-def sightings(digests: Sequence[Digest]) -> list[Sighting]:
-    found: dict[tuple[Key, str], Sighting] = {}
+def sightings(digests: Sequence[Digest]) -> dict[tuple[Key, frozenset[Identity]], Sighting]:
+    found: dict[tuple[Key, frozenset[Identity]], Sighting] = {}
     for digest in digests:
+        name = digest.name
         for seen in digest.failures:
-            first = Sighting(*seen.key, seen.cause, seen.known, digest.name, digest.name)
-            own = found.setdefault((seen.key, seen.cause), first)
+            what = (*seen.key, seen.cause, seen.symptoms, seen.known)
+            own = found.setdefault((seen.key, seen.identities), Sighting(*what, name, name))
             own.last, own.known = digest.name, seen.known
             own.runs += 1
             own.failures += seen.failures
         for (key, _), own in found.items():
             own.attempts += digest.attempts.get(" ".join(key), 0)
-    return list(found.values())
+    return found
 
 
 def relative_times(digests: Sequence[Digest]) -> list[float]:

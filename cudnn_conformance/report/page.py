@@ -8,9 +8,9 @@ import jinja2
 
 from ..cases.precision import PRECISIONS
 from ..gate import Decision, Policy, Run, decide, evidence, load_run
-from ..results.cards import CARD_COLUMNS
-from ..results.folder import FolderError
-from ..results.summary import tests
+from ..records.folder import FolderError
+from ..summary.cards import CARD_COLUMNS
+from ..summary.text import tests
 from . import plots, tables
 from .history import Digest, digest_of, slimmed
 
@@ -41,8 +41,8 @@ def write_report(
 def own_verdict(run: Run) -> tuple[str, str, str, list[str]]:
     """Without a baseline: the verdict, its style, its grounds and what is missing."""
     doubts = [*evidence.flaws(run), *evidence.doubts(run, allow_cpu=False), *evidence.refusals(run)]
-    failed = {key for key, _, failure in run.failures() if not failure.known}
-    known = {key for key, _, _ in run.failures()} - failed
+    failed = {key for key, seen in run.seen() if not seen.symptom.known}
+    known = {key for key, _ in run.seen()} - failed
     grounds = f"{tests(len(run.tests))}. Failed: {len(failed):,}. Known issues: {len(known):,}."
     code = 1 if failed else 2 if doubts else 0
     return ("passed", "failed", "cannot tell")[code], STYLES[code], grounds, doubts

@@ -4,19 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from msgspec.structs import asdict
-
 from ..cases.ops import CASE_TYPES
 from ..cases.precision import PRECISIONS
 from ..gate import Decision, Run
 from ..gate.changes import microseconds, samples_of
-from ..gate.keys import Key
 from ..gate.kinds import Kind
 from ..gate.rendering import heading
-from ..results.cards import card_name, card_rows
-from ..results.findings import rate
-from ..results.summary import column_of
-from .history import Digest, sightings
+from ..records.failures import rate
+from ..records.keys import Key
+from ..summary.cards import card_name, card_rows
+from ..summary.text import column_of
+from .history import Digest, sightings, summed_up
 
 # A row is a test, what happened, remarks and a command. A group is a title, a style and its rows.
 Row = list[str]
@@ -43,9 +41,7 @@ def matrix(run: Run) -> dict[tuple[str, str], dict[str, list[tuple[str, int]]]]:
 
 
 def cards(run: Run) -> list[tuple[str, list[int]]]:
-    names = {
-        card: card_name(asdict(card)) for card in {result[1] for result in run.results} if card
-    }
+    names = {card: card_name(card) for card in {result[1] for result in run.results} if card}
     if len(names) < 2:
         return []
     return card_rows(
@@ -70,17 +66,16 @@ def changes(decision: Decision) -> Iterator[Section]:
 
 
 def findings(run: Run, digests: Sequence[Digest]) -> Iterator[Section]:
-    history = {
-        (s.model, s.suite, s.case, s.backend, s.variant, s.cause): s for s in sightings(digests)
-    }
+    history = sightings(digests)
     groups: dict[tuple[bool, str], list[Row]] = defaultdict(list)
-    for key, test, failure in run.failures():
-        remarks = [rate(failure.failures, max(test.attempts, failure.failures))]
+    for key, test, group in run.failures():
+        failure = summed_up(key, group)
+        remarks = [rate(failure.failures, test.attempts), ", ".join(failure.symptoms)]
         remarks += [failure.cause] * bool(failure.known)
-        if seen := history.pop((*key, failure.cause), None):
+        if seen := history.pop((key, failure.identities), None):
             remarks.append(f"first seen in {seen.first}; {seen.rate}")
         cause = f"known issue {failure.known}" if failure.known else failure.cause
-        row = [key.label, failure.reason, "; ".join(remarks), failure.rerun]
+        row = [key.label, group[0].reason, "; ".join(remarks), group[0].rerun]
         groups[failure.known is not None, f"{cause}, in {key.backend}"].append(row)
     ordered = sorted(groups.items(), key=lambda group: (group[0][0], -len(group[1])))
     yield {
@@ -91,7 +86,7 @@ def findings(run: Run, digests: Sequence[Digest]) -> Iterator[Section]:
     gone: dict[str, list[Row]] = defaultdict(list)
     for seen in history.values():
         label = Key(seen.model, seen.suite, seen.case, seen.backend, seen.variant).label
-        when = f"first seen in {seen.first}, last in {seen.last}"
+        when = f"{', '.join(seen.symptoms)}; first seen in {seen.first}, last in {seen.last}"
         row = [label, when, seen.rate, ""]
         gone[f"{seen.cause}, in {seen.backend}"].append(row)
     yield {

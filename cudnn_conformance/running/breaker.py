@@ -7,8 +7,10 @@ from ..cases import parse_case
 from ..cases.canaries import CANARIES
 from ..checks import Check
 from ..doctor import diagnose_backend
-from ..results.findings import headline, symptom
-from ..results.records import Record
+from ..records.failures import leading_failure
+from ..records.schema import Record
+from ..records.symptoms import Identity
+from ..summary.findings import headline
 from ..workers.messages import Ping
 from ..workers.worker import StartError
 from .runner import Runner
@@ -16,12 +18,17 @@ from .runner import Runner
 STREAK = 3
 
 
+def cause_of(record: Record) -> Identity | None:
+    """None if it ran out of memory."""
+    return leading_failure(record).identity if record.failed else None
+
+
 class Breaker:
     """A real defect can fail many cases in a row too. So a tiny sound case has the last word."""
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
-        self.streaks: dict[str, Counter[str]] = {}
+        self.streaks: dict[str, Counter[tuple[str, Identity | None]]] = {}
         self.given_up: set[tuple[str, str]] = set()  # backend and op
         self.stopped = False
         self.diagnoses: list[str] = []
@@ -39,7 +46,7 @@ class Breaker:
 
     def give_up(self, record: Record) -> None:
         """On that op alone, as long as the backend does anything else."""
-        what = "out of memory" if record.out_of_memory else headline(record)
+        what = "out of memory" if record.out_of_memory else headline(leading_failure(record))
         cause = f"every {record.suite} case fails the same way, even a tiny one: {what}"
         cause += f"\n{(record.reason or '').splitlines()[0]}"
         is_first = all(backend != record.backend for backend, _ in self.given_up)
@@ -60,8 +67,8 @@ class Breaker:
             self.streaks.pop(record.backend, None)
             return False
         streak = self.streaks.setdefault(record.backend, Counter())
-        streak[symptom(record)] += 1
-        return streak[symptom(record)] % STREAK == 0
+        streak[cause := (record.suite, cause_of(record))] += 1
+        return streak[cause] % STREAK == 0
 
     def canary_fails_alike(self, check: Check, record: Record) -> bool:
         canary = replace(check, case=parse_case(CANARIES[record.suite]))
@@ -71,7 +78,7 @@ class Breaker:
         # Another shape may run another engine, so any wrong result counts as alike.
         both_wrong = tiny.verdict == record.verdict == "mismatch"
         return both_wrong or (
-            (tiny.failed or tiny.out_of_memory) and symptom(tiny) == symptom(record)
+            (tiny.failed or tiny.out_of_memory) and cause_of(tiny) == cause_of(record)
         )
 
     def diagnose(self, backend: str, cause: str) -> None:

@@ -1,6 +1,5 @@
 """One test from end to end: its attempts, its retries and its record."""
 
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -8,10 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from ..backends import BACKENDS
 from ..checks import Check, Context
-from ..checks.base import least_bytes
 from ..judging.judge import Judgement, judge_fault
-from ..results.known import KnownIssues
-from ..results.records import Record, Verdict
+from ..records import schema
+from ..records.known import KnownIssues
+from ..records.schema import Record
+from ..records.verdicts import Verdict
 from ..workers.card import Card
 from ..workers.pool import WorkerPool
 from ..workers.worker import StartError, Worker
@@ -21,7 +21,6 @@ from .tally import Tally
 
 SAME_WORKER_RETRIES = 2
 LEAST_ATTEMPTS_OF_A_FAILURE = 3
-PATIENCE_SECONDS = 5  # with the tests of other processes, before a case tries to fit beside them
 LARGE_SHARE = 32  # a case is large if it takes more than one in so many of the card's bytes
 
 
@@ -64,7 +63,7 @@ class Runner:
     def run(self, check: Check, backend: str) -> Record:
         self.worker_for(check, backend).ready()
         card_bytes = self.context.gpu.memory_bytes if self.context.gpu else 0
-        if not card_bytes / LARGE_SHARE < least_bytes(check.case) <= card_bytes:
+        if not card_bytes / LARGE_SHARE < check.case.least_bytes <= card_bytes:
             return self.run_to_a_record(check, backend)
         if check.puzzle:  # while the card may still be another process's
             self.context.solver.trials(check.puzzle, self.context.seed)
@@ -119,12 +118,15 @@ class Runner:
         is_retry = tally.failures and tally.attempts >= self.least_attempts
         check = tally.check.retry_after(tally.telling) if is_retry else tally.check
         judgement, worker = self.attempt_once(check, tally.backend)
-        is_alone = False
-        for patience in (PATIENCE_SECONDS, math.inf):
-            if judgement.out_of_memory and not is_alone:
-                tally.note(as_too_small(judgement), worker)
-                with self.card.to_itself(patience) as is_alone:
-                    judgement, worker = self.attempt_once(check, tally.backend)
+
+        def fits() -> bool:
+            nonlocal judgement, worker
+            tally.note(as_too_small(judgement), worker)
+            judgement, worker = self.attempt_once(check, tally.backend)
+            return not judgement.out_of_memory
+
+        if judgement.out_of_memory:
+            self.card.make_room(fits)
         judgement = as_too_small(judgement) if judgement.out_of_memory else judgement
         tally.add(judgement, worker)
         return judgement, worker
@@ -161,10 +163,11 @@ class Runner:
             self.search_seconds = deadline - time.monotonic()
 
     def record(self, tally: Tally, seconds: float = 0, search: Search | None = None) -> Record:
+        gpu = self.context.gpu
         record = tally.record(
             variant=",".join(filter(None, [*tally.check.variant, self.variant])),
             origin=self.origin_of(tally.check),
-            gpu=self.context.gpu.identity if self.context.gpu else None,
+            gpu=schema.Card(gpu.model, gpu.host, gpu.index, gpu.uuid) if gpu else None,
             culprit=search.culprit if search else None,
             culprit_search=search.outcome if search else None,
             seconds=round(seconds, 3),
@@ -174,4 +177,4 @@ class Runner:
 
 def as_too_small(judgement: Judgement) -> Judgement:
     reason = f"out of memory, even with the card to itself: {judgement.reasons[0].splitlines()[0]}"
-    return replace(judgement, verdict=Verdict.UNSUPPORTED, reasons=[reason], failed_passes=[])
+    return replace(judgement, verdict=Verdict.UNSUPPORTED, reasons=[reason], symptoms=[])

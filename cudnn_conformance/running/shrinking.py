@@ -50,7 +50,7 @@ def changes(case: Case) -> Iterator[dict[str, Any]]:
     if getattr(case, "eps", None) and not case.is_default("eps"):
         yield {"eps": case.__dataclass_fields__["eps"].default}
     if isinstance(case, Conv):
-        c, k = case.c // case.groups, case.k // case.groups
+        c, k = case.c_per_group, case.k_per_group
         yield from ({"groups": g, "c": c * g, "k": k * g} for g in smaller(case.groups, 1))
         yield from ({"c": fewer * case.groups} for fewer in smaller(c, 1))
         yield from ({"k": fewer * case.groups} for fewer in smaller(k, 1))

@@ -1,13 +1,16 @@
 """The attempts of one test, and the record that they add up to."""
 
 from collections import Counter
-from dataclasses import asdict
 from typing import Any
+
+from msgspec.structs import replace
 
 from ..backends import BACKENDS
 from ..checks import Check
 from ..judging.judge import Judgement
-from ..results.records import Record, Verdict, distinct_engines, figure
+from ..records.schema import Attempt, FailedEngine, HeardCall, Library, Proof, Record, figure
+from ..records.symptoms import Identity, Symptom, added_up
+from ..records.verdicts import Verdict
 from ..workers.worker import Worker
 
 
@@ -15,12 +18,13 @@ class Tally:
     def __init__(self, check: Check, backend: str, deterministic: bool) -> None:
         self.check, self.backend = check, backend
         self.must_repeat = deterministic and BACKENDS[backend].promises_determinism(check.case)
-        self.attempts = self.failures = 0
-        self.history: list[dict[str, Any]] = []
+        self.attempts = self.failures = self.excused_allocations = 0
+        self.history: list[Attempt] = []
+        self.symptoms: list[Symptom] = []
         self.telling = Judgement()  # the first attempt that failed, or else the first that counts
         self.library: str | None = None
         self.share_of_bound: dict[str, float] = {}
-        self.failures_by_kind: Counter[str] = Counter()
+        self.failures_by_kind: Counter[frozenset[Identity]] = Counter()
         self.first_checksums: dict[tuple[str, str, str], bytes] = {}
         self.repeatable: bool | None = None
 
@@ -34,8 +38,9 @@ class Tally:
         self.failures += judgement.failed
         for name, share in judgement.share_of_bound.items():
             self.share_of_bound[name] = max(share, self.share_of_bound.get(name, 0))
-        status = judgement.fault.status if judgement.fault else None
-        kind = f"{judgement.verdict} {status} {judgement.failed_passes} {failed_engines(judgement)}"
+        symptoms = with_their_engines(judgement)
+        self.symptoms = added_up([symptoms], self.symptoms)
+        kind = frozenset(symptom.identity for symptom in symptoms)
         self.failures_by_kind[kind] += judgement.failed
         is_news = most_alike is None or 0 < self.failures_by_kind[kind] <= most_alike
         if is_news or self.attempts == 1:
@@ -47,17 +52,18 @@ class Tally:
         free = fault.free_gpu_bytes if fault else None
         if judgement.failed and not fault and worker.gpu:
             free = worker.gpu.free_bytes()
+        self.excused_allocations += judgement.out_of_memory + judgement.excused_allocations
         self.history.append(
-            {
-                "verdict": judgement.verdict.value,
-                "worker": worker.process.pid,
-                "reason": judgement.reasons[0] if judgement.failed else None,
-                "passes": judgement.failed_passes,
-                "engines": failed_engines(judgement),
+            Attempt(
+                verdict=judgement.verdict,
+                worker=worker.process.pid,
+                reason=judgement.reasons[0] if judgement.failed else None,
+                passes=judgement.failed_passes,
+                engines=failed_engines(judgement),
+                free_gpu_bytes=free,
+                out_of_memory=judgement.out_of_memory,
                 **judgement.fault_keys,
-                "free_gpu_bytes": free,
-                "out_of_memory": judgement.out_of_memory,
-            }
+            )
         )
 
     def compare_bits(self, judgement: Judgement) -> None:
@@ -80,12 +86,13 @@ class Tally:
             suite=self.check.suite,
             case=self.check.name,
             backend=self.backend,
-            verdict=(Verdict.INTERMITTENT if sometimes else judgement.verdict).value,
+            verdict=Verdict.INTERMITTENT if sometimes else judgement.verdict,
             reason="\n".join(judgement.reasons) or None,
             status=judgement.fault.status if judgement.fault else None,
+            symptoms=self.symptoms,
             cudnn=all(judgement.proven.get(name) for name in self.check.case.main_passes),
-            library={"version": calls[0].version, "path": self.library} if calls else None,
-            passes={name: pass_keys(judgement, name) for name in judgement.calls},
+            library=Library(calls[0].version, self.library) if calls else None,
+            passes={name: proof_of(judgement, name) for name in judgement.calls},
             share_of_bound={name: figure(share) for name, share in self.share_of_bound.items()},
             allowances=judgement.allowances,
             sampled=self.check.sampled if judgement.share_of_bound else None,
@@ -96,21 +103,49 @@ class Tally:
             repeatable=self.repeatable,
             attempts=self.attempts,
             failures=self.failures,
+            excused_allocations=self.excused_allocations,
             history=self.history,
             **keys,
         )
 
 
-def failed_engines(judgement: Judgement) -> list[dict[str, Any]]:
+def with_their_engines(judgement: Judgement) -> list[Symptom]:
+    """Outside a sweep, those are all that were heard in the symptom's pass."""
     if judgement.coverage is not None:
-        return [keys for _, keys in judgement.failed_engines]
-    calls = (call for name in judgement.failed_passes for call in judgement.calls.get(name, []))
-    return [{"pass": call.operation, "engine": call.engine} for call in calls]
+        return judgement.symptoms
+    found = []
+    for symptom in judgement.symptoms:
+        calls = heard_in(judgement, symptom.pass_name)
+        found += [replace(symptom, engine=call.pin) for call in calls] or [symptom]
+    return found
 
 
-def pass_keys(judgement: Judgement, name: str) -> dict[str, Any]:
-    calls = [
-        {key: value for key, value in asdict(call).items() if key not in ("op", "version")}
-        for call in judgement.calls[name]
+def failed_engines(judgement: Judgement) -> list[FailedEngine]:
+    if judgement.coverage is not None:
+        return [own for _, own in judgement.failed_engines]
+    return [
+        FailedEngine(
+            operation=call.operation, engine=call.engine, knobs=call.knobs, notes=call.notes
+        )
+        for name in judgement.failed_passes
+        for call in heard_in(judgement, name)
     ]
-    return {"cudnn": judgement.proven[name], "calls": calls}
+
+
+def distinct_engines(history: list[Attempt]) -> list[FailedEngine]:
+    """Each configuration that failed in any attempt, as it first did."""
+    found: dict[str, FailedEngine] = {}
+    for engine in (engine for attempt in history for engine in attempt.engines):
+        found.setdefault(f"{engine.pin} {engine.knobs}", replace(engine))
+    return list(found.values())
+
+
+def heard_in(judgement: Judgement, pass_name: str | None) -> list[HeardCall]:
+    return [
+        HeardCall(call.operation, call.engine, call.knobs, [*call.notes], call.function)
+        for call in judgement.calls.get(pass_name or "", [])
+    ]
+
+
+def proof_of(judgement: Judgement, name: str) -> Proof:
+    return Proof(judgement.proven[name], heard_in(judgement, name))

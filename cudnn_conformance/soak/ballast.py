@@ -2,6 +2,8 @@
 
 import ctypes
 
+from ..workers.allocation import free_on_the_gpu
+
 CHUNK = 2 * 2**20  # the driver's own granularity
 held: list[ctypes.c_uint64] = []
 
@@ -9,15 +11,14 @@ held: list[ctypes.c_uint64] = []
 def leave_free(headroom: int | None) -> int:
     """Hold all free memory but `headroom` bytes, or none of it. Returns how much is free now."""
     cuda = ctypes.CDLL("libcuda.so.1")
-    context, free, total = ctypes.c_void_p(), ctypes.c_size_t(), ctypes.c_size_t()
+    context = ctypes.c_void_p()
     cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
     cuda.cuCtxPushCurrent_v2(context)
     while held:
         cuda.cuMemFree_v2(held.pop())
 
     def free_bytes() -> int:
-        cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
-        return free.value
+        return free_on_the_gpu() or 0
 
     # All that is free may not be had in one piece.
     size = free_bytes()

@@ -9,10 +9,10 @@ from typing import Any
 from ..backends.common import CACHED_CASES
 from ..cases.fills import Fill
 from ..cases.folding import is_folded
-from ..checks.base import CaseCheck, Check, least_bytes
+from ..checks.base import CaseCheck, Check
 from ..judging.judge import Judgement, judge
 from ..judging.trials import Trial
-from ..results.records import Verdict
+from ..records.verdicts import Verdict
 from ..running.breaker import Breaker
 from ..running.culprit import Search
 from ..running.tally import Tally
@@ -180,21 +180,24 @@ class Soak:
         worker.close()
         if fault.out_of_memory:
             self.bursts_out_of_memory += 1
+            subjects[at.job].tally.excused_allocations += 1
             if not any(is_folded(subject.check.case) for subject in subjects):
                 self.headroom *= 2  # the squeeze was too tight, which is no fault of cuDNN's
             return
         subject = subjects[at.job]
         # Launches are asynchronous, so the call that reports a fault may not have caused it.
         others = sorted({other.check.name for other in subjects} - {subject.check.name})
-        reasons = [f"{at.pass_name}: {fault.message}"]
-        reasons += [f"Also in flight: {', '.join(others)}"] * bool(others)
         verdict = Verdict.ERROR if fault.verdict is Verdict.UNSUPPORTED else fault.verdict
-        self.count(subject, Judgement(verdict, reasons, fault, [at.pass_name]), worker)
+        judgement = Judgement()
+        judgement.end_with(replace(fault, verdict=verdict), at.pass_name)
+        judgement.reasons += [f"Also in flight: {', '.join(others)}"] * bool(others)
+        self.count(subject, judgement, worker)
         subject.retired = verdict is Verdict.TIMEOUT
 
     def count(self, subject: Subject, judgement: Judgement, worker: Worker) -> None:
         tally = subject.tally
         if judgement.out_of_memory:
+            tally.excused_allocations += 1
             return
         kept = len(tally.history)
         tally.add(judgement, worker, most_alike=KEPT_ALIKE)
@@ -203,4 +206,4 @@ class Soak:
 
 
 def bytes_of(batch: Sequence[Subject]) -> int:
-    return sum(least_bytes(subject.check.case) for subject in batch)
+    return sum(subject.check.case.least_bytes for subject in batch)

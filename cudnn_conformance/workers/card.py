@@ -1,14 +1,16 @@
 """Lets one process of a run have the GPU to itself, while the others stop their workers."""
 
 import fcntl
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .pool import WorkerPool
 
 POLL_SECONDS = 0.05
+PATIENCE_SECONDS = 5  # with the tests of other processes, before a case tries to fit beside them
 
 
 class Card:
@@ -30,6 +32,13 @@ class Card:
             fcntl.flock(self.gate, fcntl.LOCK_SH)
         fcntl.flock(self.use, fcntl.LOCK_SH)
         fcntl.flock(self.gate, fcntl.LOCK_UN)
+
+    def make_room(self, fits: Callable[[], bool]) -> None:
+        """Try again once the others have had a moment to leave, and then once they all have."""
+        for patience in (PATIENCE_SECONDS, math.inf):
+            with self.to_itself(patience) as is_alone:
+                if fits() or is_alone:
+                    return
 
     @contextmanager
     def to_itself(self, patience: float) -> Iterator[bool]:

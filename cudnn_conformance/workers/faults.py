@@ -1,14 +1,14 @@
 """What an exception in a worker means."""
 
 import ctypes
-import re
 import traceback
 from pathlib import Path
 
 from ..backends.common import Unsupported
 from ..backends.direct import Trespass
 from ..libcudnn.status import CudnnError, find_status
-from ..results.records import Verdict
+from ..records.verdicts import Verdict
+from . import allocation
 from .messages import BackendBug, Fault
 from .stopwatch import NoStopwatch
 
@@ -19,24 +19,27 @@ BUGS = (
     *(AssertionError, AttributeError, ImportError, LookupError),
     *(NameError, StopIteration, TypeError, ZeroDivisionError, ctypes.ArgumentError),
 )
-OUT_OF_MEMORY = re.compile(
-    r"out of memory|MemoryError|RESOURCE_?EXHAUSTED|ALLOC(ATION)?_FAILED|MemoryAllocation", re.I
-)
 
 
-def fault_of(error: Exception, complaints: list[str], may_refuse: bool) -> Fault | BackendBug:
+def fault_of(
+    error: Exception, complaints: list[str], gauge: allocation.Gauge, may_refuse: bool = False
+) -> Fault | BackendBug:
     message = describe(error)
     if isinstance(error, Unsupported) or (isinstance(error, CudnnError) and error.not_supported):
-        return Fault(Verdict.UNSUPPORTED, str(error), find_status(message))
+        return Fault(Verdict.UNSUPPORTED, legible(str(error)), find_status(message))
     if isinstance(error, NoStopwatch):
         return BackendBug(str(error))
     if isinstance(error, Trespass):
-        return Fault(Verdict.MISMATCH, str(error))
+        return Fault(Verdict.MISMATCH, str(error), offences=error.offences)
     is_refusal = may_refuse and not raised_here(error)
     if isinstance(error, BUGS) and not find_status(message) and not is_refusal:
-        return BackendBug("".join(traceback.format_exception(error)))
-    out_of_memory = OUT_OF_MEMORY.search(message) is not None
-    return Fault(Verdict.ERROR, message, complaints=complaints, out_of_memory=out_of_memory)
+        return BackendBug(legible("".join(traceback.format_exception(error))))
+    if not allocation.FAILED.search(message):
+        return Fault(Verdict.ERROR, message, complaints=complaints)
+    # Only cuDNN's log may say that it was the host's memory.
+    why_not = gauge.why_unexplained("\n".join([message, *complaints]))
+    message = "\n".join(filter(None, [message, why_not]))
+    return Fault(Verdict.ERROR, message, complaints=complaints, out_of_memory=not why_not)
 
 
 def raised_here(error: Exception) -> bool:
@@ -44,4 +47,9 @@ def raised_here(error: Exception) -> bool:
 
 
 def describe(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}".strip()[:MAX_MESSAGE_CHARACTERS]
+    return legible(f"{type(error).__name__}: {error}".strip()[:MAX_MESSAGE_CHARACTERS])
+
+
+def legible(text: str) -> str:
+    """A byte that was not UTF-8 could not be printed, nor sent between xdist's processes."""
+    return text.encode(errors="backslashreplace").decode()

@@ -4,11 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..backends.direct import Memory
+from ..backends.direct import Memory, Offence
 from ..cases import Case, Tensors
 from ..libcudnn.engine import Engine
 from ..libcudnn.log import Call
-from ..results.records import Verdict
+from ..records.verdicts import Verdict
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,13 @@ class Framework:
     cudnn_version: str | None = None
     cudnn_path: str | None = None
     python: str | None = None  # its version
+    keras: str | None = None  # the version beside it
+    variables: dict[str, str] = field(default_factory=dict)  # those set that change its numerics
+
+    @property
+    def versions(self) -> dict[str, str | None]:
+        """As known issues name them."""
+        return {"cudnn": self.cudnn_version, "framework": self.version, "keras": self.keras}
 
 
 @dataclass(frozen=True)
@@ -130,7 +137,7 @@ class PassResult:
     name: str
     tensors: Tensors
     calls: list[Call]
-    offences: list[str] = field(default_factory=list)  # how memory was misused
+    offences: list[Offence] = field(default_factory=list)  # how memory was misused
     # In a sweep: it has the bits of the last result of this pass and fill, so no tensors came.
     is_repeat: bool = False
 
@@ -145,7 +152,8 @@ class Fault:
     complaints: list[str] = field(default_factory=list)  # from cuDNN's log
     signal: str | None = None
     stderr: str = ""
-    out_of_memory: bool = False
+    out_of_memory: bool = False  # an allocation failed, and the free memory explains that
+    offences: list[Offence] = field(default_factory=list)
     free_gpu_bytes: int | None = None
     calls: list[Call] = field(default_factory=list)  # heard in the pass that it ended
 

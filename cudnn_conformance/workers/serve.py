@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
-from importlib import import_module
+from importlib import import_module, metadata
 from multiprocessing.connection import Connection
 from pathlib import Path
 from types import ModuleType
@@ -29,8 +29,9 @@ from ..cases.folding import is_folded
 from ..libcudnn import candidate, discovery
 from ..libcudnn.engine import Engine
 from ..libcudnn.log import Call, Witness
-from ..results.records import Verdict
+from ..records.verdicts import Verdict
 from . import stopwatch
+from .allocation import Gauge
 from .faults import describe, fault_of
 from .messages import (
     Burst,
@@ -92,7 +93,10 @@ class Server:
     def __init__(self, backend: ModuleType, settings: Settings) -> None:
         self.backend = backend
         self.witness: Witness | None = None
-        self.framework = Framework(backend.start(settings), python=platform.python_version())
+        keras = next((own.version for own in metadata.distributions(name="keras")), None)
+        self.framework = Framework(
+            backend.start(settings), python=platform.python_version(), keras=keras
+        )
         # Libraries load on first use, which must not count against a case's time.
         # If this fails, the cases will too, and with their shapes.
         self.runs_a_tiny_case()
@@ -125,6 +129,7 @@ class Server:
 
     def answer(self, request: Request) -> Iterator[Any]:
         self.listen(to_calls=False)
+        self.gauge = Gauge(self.witness is not None, sum(c.least_bytes for c in cases_in(request)))
         try:
             match request:
                 case Job():
@@ -143,7 +148,8 @@ class Server:
                     yield self.runs_a_tiny_case()
         except Exception as error:
             complaints = self.witness.take_complaints() if self.witness else []
-            fault = fault_of(error, complaints, isinstance(request, Job) and request.may_refuse)
+            may_refuse = isinstance(request, Job) and request.may_refuse
+            fault = fault_of(error, complaints, self.gauge, may_refuse)
             yield replace(fault, calls=self.heard()) if isinstance(fault, Fault) else fault
 
     def listen(self, to_calls: bool) -> None:
@@ -189,7 +195,7 @@ class Server:
         complaints = self.witness.take_complaints() if self.witness else []
         for case, future in compiling.items():
             if isinstance(error := future.exception(), Exception):
-                fault = fault_of(error, complaints, may_refuse=False)
+                fault = fault_of(error, complaints, self.gauge)
                 # Any other outcome comes again, when the case runs.
                 if isinstance(fault, Fault) and not is_declined(fault):
                     yield case, fault
@@ -214,7 +220,7 @@ class Server:
                     yield from self.run_fill_by_fill(sweep, engine, names)
                 heard.add(engine.operation)
             except Exception as error:
-                fault = fault_of(error, [], may_refuse=False)
+                fault = fault_of(error, [], self.gauge)
                 if not isinstance(fault, Fault) or not is_declined(fault):
                     raise
                 self.listen(to_calls=False)
@@ -264,6 +270,19 @@ class Server:
             yield Progress(number, name)
             results[number].append(fetched(index, name, fetch))
         yield results
+
+
+def cases_in(request: Request) -> Sequence[Case]:
+    match request:
+        case Job(case) | Sweep(case) | Timed(case):
+            return [case]
+        case Compile(cases):
+            return cases
+        case Burst(jobs):
+            return [job.case for job in jobs]
+        case Invocation(arguments=arguments):
+            return [argument for argument in arguments if isinstance(argument, Case)]
+    return []
 
 
 def fetched(fill: int, name: str, fetch: Fetch) -> PassResult:

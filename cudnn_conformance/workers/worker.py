@@ -19,7 +19,7 @@ from ..backends.common import Settings
 from ..children import EXIT_SECONDS, how_it_ended, killer_of, with_this_package
 from ..libcudnn.status import status_of
 from ..machine import Gpu
-from ..results.records import Verdict
+from ..records.verdicts import Verdict
 from .messages import (
     BackendBug,
     Done,

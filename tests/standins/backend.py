@@ -7,6 +7,7 @@ of compiling. On a pretended GPU it also plays the library, and logs each pass a
 import ctypes
 import json
 import os
+import signal
 import sys
 import time
 import weakref
@@ -21,7 +22,7 @@ import numpy as np
 from cudnn_conformance.backends.common import CpuOnlyBuild, Unsupported
 from cudnn_conformance.cases import folding
 from cudnn_conformance.libcudnn import discovery
-from cudnn_conformance.workers import stopwatch
+from cudnn_conformance.workers import allocation, stopwatch
 from cudnn_conformance.workers.serve import WARM_UP
 
 FAULTS = json.loads(os.environ.get("STANDIN_FAULTS", "{}"))
@@ -47,6 +48,7 @@ class Library:
 
 
 library = Library()
+allocation.free_on_the_gpu = lambda: FAULTS.get("free bytes", 2**30)
 calls = Counter()
 compiled = set()
 scars = set()  # what earlier cases have done to this process
@@ -66,6 +68,7 @@ def start(settings):
             raise RuntimeError("the GPU has fallen off the bus")
         case "slow":
             time.sleep(2)
+    allocation.free_on_the_host = lambda: FAULTS.get("free bytes", 2**30)
     discovery.loaded = lambda: library
     discovery.path_of = lambda cudnn: PATH
     stopwatch.on_the_device = lambda cuda_major: nullcontext(stopwatch.on_the_host)
@@ -159,6 +162,10 @@ def commit(fault, results):
     match fault:
         case "wrong":
             results["dx"].flat[-1] += 1
+        case "nan":
+            results["dx"].flat[0] = np.nan
+        case "segfault":
+            os.kill(os.getpid(), signal.SIGSEGV)
         case "raise":
             library.log(
                 1,
@@ -166,6 +173,10 @@ def commit(fault, results):
                 "    Error: CUDNN_STATUS_EXECUTION_FAILED_CUDART; Reason: launch failed",
             )
             raise RuntimeError("cuDNN error: CUDNN_STATUS_EXECUTION_FAILED")
+        case ["says", message]:
+            raise RuntimeError(message)
+        case "not utf-8":
+            raise RuntimeError(os.fsdecode(b"cannot open caf\xe9.so"))
         case "not supported":
             raise RuntimeError("cuDNN error: CUDNN_STATUS_NOT_SUPPORTED. This error may appear")
         case "abort":

@@ -105,7 +105,11 @@ class Standin(Cudnn):
             fault = FAULTS.get(f"{node['pass']}:{node['engine']}")
             if fault == "decline":
                 refuse()
-            node["workspace"] = 2**40 if fault == "greedy" else ENGINES[node["engine"]][1]
+            node["workspace"] = ENGINES[node["engine"]][1]
+            if fault == "greedy":
+                node["workspace"] = 2**40
+            if fault == "hungry" or (fault == "hungry once" and first_time("hungry")):
+                node["workspace"] = 2**31  # more than is free, and less than the card has
 
     def cudnnBackendGetAttribute(self, node, attribute, kind, room, count, out):
         values = self.attribute(node, attribute)
@@ -271,6 +275,8 @@ def spoil(fault, answer, operand, workspace):
             answer = answer * (1 + 2**-22 * (next(launches) // 2 % 2) * (answer % 1).any())
         case "raise":
             refuse(Status.EXECUTION_FAILED)
+        case "allocation fails":
+            refuse(Status.INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED)
         case "abort":
             os.abort()
         case "hang":

@@ -5,7 +5,7 @@ import os
 from cudnn_conformance.backends import BACKENDS, Backend
 from cudnn_conformance.machine import Gpu, NoGpu
 from cudnn_conformance.plugin import lineup
-from cudnn_conformance.running import runner
+from cudnn_conformance.workers import card
 
 
 class Installed(Backend):
@@ -25,4 +25,4 @@ compiles = "compiles" in os.environ.get("STANDIN_FAULTS", "")
 BACKENDS["standin"] = Installed("standin", "tests.standins.backend", compiles=compiles)
 lineup.visible_gpus = visible_gpus
 if "occupies" in os.environ.get("STANDIN_FAULTS", ""):
-    runner.PATIENCE_SECONDS = 0.2
+    card.PATIENCE_SECONDS = 0.2

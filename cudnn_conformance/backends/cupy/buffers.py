@@ -7,10 +7,15 @@ from functools import cache
 import cupy
 import numpy as np
 
-from ..direct import Poison
+from ...records.verdicts import Kind
+from ..direct import Offence, Poison
 
 GUARD_BYTES = 2**14
 WINDOW_BYTES = 2**22
+
+Misuse = tuple[Kind, str]  # of the bytes between the bands
+INPUT_CHANGED = Kind.INPUT_CHANGED, "changed its input"
+GAP_WRITTEN = Kind.OUTSIDE_BUFFER, "wrote between the rows of"
 
 memcmp = ctypes.CDLL(None).memcmp
 memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
@@ -72,28 +77,30 @@ class Buffer:
                 return False
         return True
 
-    def offences(self) -> Iterator[str]:
+    def offences(self) -> Iterator[Offence]:
         """Each is undone, so that the next pass or engine is not blamed for it."""
         if self.image is not None:
             if not self.holds(0, self.image):
-                yield from self.changes(self.read(0, self.total), self.image, "changed its input")
+                yield from self.changes(self.read(0, self.total), self.image, INPUT_CHANGED)
             return
         for first, last in ((0, self.begin), (self.end, self.total)):
             if not self.holds(first, band(self.beside, last - first)):
                 changed = self.read(first, last) != self.beside
                 (self.pointer + first).memset(self.beside, last - first)
-                yield from self.worded(first + np.flatnonzero(changed), "")
+                yield from self.worded(first + np.flatnonzero(changed), INPUT_CHANGED)
 
-    def changes(self, found: np.ndarray, image: np.ndarray, within: str) -> Iterator[str]:
+    def changes(self, found: np.ndarray, image: np.ndarray, within: Misuse) -> Iterator[Offence]:
         if (changed := found != image).any():
             self.keep(image)
             yield from self.worded(np.flatnonzero(changed), within)
 
-    def worded(self, places: np.ndarray, within: str) -> Iterator[str]:
+    def worded(self, places: np.ndarray, within: Misuse) -> Iterator[Offence]:
         before, after = places[places < self.begin], places[places >= self.end]
         for where, distances in (("before", self.begin - before), ("after", after - self.end + 1)):
             if distances.size:
                 reach = f"up to {distances.max():,} bytes away"
-                yield f"wrote {distances.size:,} bytes {where} {self.name}, {reach}"
+                text = f"cuDNN wrote {distances.size:,} bytes {where} {self.name}, {reach}"
+                yield Offence(Kind.OUTSIDE_BUFFER, self.name, text)
         if inside := places.size - before.size - after.size:
-            yield f"{within} {self.name}, in {inside:,} bytes"
+            kind, deed = within
+            yield Offence(kind, self.name, f"cuDNN {deed} {self.name}, in {inside:,} bytes")

@@ -11,8 +11,9 @@ from ...libcudnn import discovery
 from ...libcudnn.binding import Cudnn, one_and_zero
 from ...libcudnn.constants import MathType
 from ...libcudnn.status import CudnnError
+from ...records.verdicts import Kind
 from ..common import Settings
-from ..direct import Trespass
+from ..direct import Offence, Trespass
 
 T = TypeVar("T")
 
@@ -44,8 +45,8 @@ def call(function: str, *arguments: Any) -> None:
             # Left like that, every later call would race with the copies of its results.
             cupy.cuda.Device().synchronize()
             call("cudnnSetStream", None)
-            offence = f"cuDNN refused {function}, and left the handle on a stream of its own"
-            raise Trespass([offence], {}) from error
+            text = f"cuDNN refused {function}, and left the handle on a stream of its own"
+            raise Trespass([Offence(Kind.BROKEN_PROMISE, None, text)], {}) from error
         raise
 
 

@@ -75,5 +75,5 @@ class Arena:
     def inspected(self, tensors: Iterable[Tensor], then: Callable[[Tensors], Tensors]) -> Tensors:
         results = then({tensor.name: tensor.download() for tensor in tensors})
         if offences := [offence for buffer in self.buffers for offence in buffer.offences()]:
-            raise Trespass([f"cuDNN {offence}" for offence in offences], results)
+            raise Trespass(offences, results)
         return results

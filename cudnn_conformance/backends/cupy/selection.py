@@ -8,8 +8,9 @@ from ...cases.fills import Fill, make_inputs
 from ...cases.ops import Conv
 from ...libcudnn.constants import HeuristicMode
 from ...libcudnn.status import unless_not_supported
+from ...records.verdicts import Kind
 from ..common import CACHED_CASES
-from ..direct import USUAL_MEMORY, Choice, Trespass
+from ..direct import USUAL_MEMORY, Choice, Offence, Trespass
 from .convolution import Operands
 from .library import math_type
 from .plans import offer_for
@@ -46,7 +47,8 @@ def choices_for(operands: Operands, name: str) -> Iterator[Choice]:
     arena.fetch()()
     for method, engine in legacy.items():
         if (needed := engine.promised_workspace or 0) > LEGACY_WORKSPACE:
-            raise Trespass([f"FindEx chose {engine.name}, which needs {needed:,} bytes"], {})
+            text = f"FindEx chose {engine.name}, which needs {needed:,} bytes"
+            raise Trespass([Offence(Kind.BROKEN_PROMISE, None, text)], {})
         # Timed with all that it needs. Whether the promise was enough shows when it is judged.
         roomy = replace(engine, promised_workspace=None)
         yield Choice("legacy", method, engine, offer.seconds(roomy, addresses))

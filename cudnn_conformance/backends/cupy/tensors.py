@@ -9,9 +9,10 @@ import numpy as np
 from ...cases.base import Shape, SpatialCase
 from ...cases.precision import Float
 from ...libcudnn.binding import DATA_TYPES, USUAL_ALIGNMENT, Descriptor, TensorLayout
+from ...records.verdicts import Kind
 from ..common import Unsupported
-from ..direct import Memory
-from .buffers import Buffer
+from ..direct import Memory, Offence
+from .buffers import GAP_WRITTEN, Buffer
 from .library import cudnn, two_or_more
 
 ROW_GAP = 8  # elements, so that a row which was aligned for tensor cores still is
@@ -67,7 +68,7 @@ class Tensor(Buffer):
     def __init__(self, name: str, shape: Shape, form: Form, memory: Memory, inside: int) -> None:
         super().__init__(name, form.size, memory.poison, inside, form.offset)
         self.shape, self.form = shape, form
-        self.seen: list[str] | None = None  # the offences that the last download showed
+        self.seen: list[Offence] | None = None  # the offences that the last download showed
 
     def blank(self, name: str, memory: Memory) -> "Tensor":
         return Tensor(name, self.shape, self.form, memory, memory.poison.outputs)
@@ -90,20 +91,21 @@ class Tensor(Buffer):
         if self.form.padded or not self.has_clean_bands(found):
             self.image = self.poisoned()
             self.elements(self.image)[...] = bits
-            self.seen = list(self.changes(found, self.image, "wrote between the rows of"))
+            self.seen = list(self.changes(found, self.image, GAP_WRITTEN))
         else:
             self.image, self.seen = found, []
         if poison and (unwritten := np.count_nonzero(bits == poison)):
-            self.seen.append(
-                f"left poison in {unwritten:,} elements of {self.name}, which it must write"
+            text = (
+                f"cuDNN left poison in {unwritten:,} elements of {self.name}, which it must write"
             )
+            self.seen.append(Offence(Kind.UNWRITTEN, self.name, text))
         return self.form.dtype.from_bits(bits).reshape(self.shape)
 
     def has_clean_bands(self, found: np.ndarray) -> bool:
         bands = (found[: self.begin], found[self.end :])
         return all(band.min() == band.max() == self.beside for band in bands)
 
-    def offences(self) -> Iterator[str]:
+    def offences(self) -> Iterator[Offence]:
         seen, self.seen = self.seen, None
         yield from super().offences() if seen is None else seen
 

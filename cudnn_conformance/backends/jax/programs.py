@@ -80,6 +80,9 @@ def start(settings: Settings) -> str:
     if use_gpu and not any("cuda" in plugin.name for plugin in entry_points(group="jax_plugins")):
         raise CpuOnlyBuild
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    # XLA would stop at three quarters of the card, and run out of memory while some is free.
+    os.environ.pop("XLA_PYTHON_CLIENT_MEM_FRACTION", None)
+    os.environ["XLA_CLIENT_MEM_FRACTION"] = "1"
     jax.config.update("jax_platforms", "cuda" if use_gpu else "cpu")
     jax.config.update("jax_enable_x64", True)
     jax.devices()

@@ -3,7 +3,15 @@
 from typing import NamedTuple
 
 from ..cases.ops import CASE_TYPES
-from ..results.records import op_of
+
+# The suites besides the ops' own whose tests are named by a case id.
+CASE_SUITES = ("memory", "selection", "speed")
+NAMED_BY_ID = {*CASE_TYPES, *CASE_SUITES}
+
+
+def op_of(suite: str, case: str) -> str | None:
+    """None unless `case` is an id."""
+    return case.partition("-")[0] if suite in NAMED_BY_ID else None
 
 
 class Key(NamedTuple):
@@ -24,6 +32,11 @@ class Key(NamedTuple):
     @property
     def is_sweep(self) -> bool:
         return "engines" in self.variant
+
+    @property
+    def is_by_timing(self) -> bool:
+        """Such a test may take another engine each time that it runs."""
+        return self.suite == "selection" or "find" in self.variant.split(",")
 
     @property
     def label(self) -> str:

@@ -5,36 +5,40 @@ from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from ..backends import BACKENDS
 from ..cases.base import LAYOUTS
 from ..cases.ops import CASE_TYPES
 from ..cases.precision import PRECISIONS
-from .records import CASE_SUITES, SOUND, Verdict
+from .matching import OF_A_SYMPTOM, OF_A_TEST
 from .toml_file import TomlError, are_tables, choices, did_you_mean, lower_keys, toml_file
+from .verdicts import SOUND, Verdict
 
 COMPARISON = r"(<=|>=|<|>|==|!=)\s*(\d+\.?\d*)"
 TEXTS = ("id", "reason")
-RANGES = ("cudnn", "framework")
+RANGES = ("cudnn", "framework", "keras")
+LIMITS = {"max_share_of_bound": 1, "max_error": 0}  # with what each must be above
 # Keys that take one value or a list of them, with what a value must match and an example.
 LISTS = {
-    "backend": ("|".join(BACKENDS), "torch"),
-    "suite": ("|".join([*CASE_TYPES, *CASE_SUITES, "network", "params", "dispatch"]), "conv"),
-    "name": (r"\S+", "conv-n1-*-fp16-nchw"),
-    "variant": (r"[\w:-]+", "padded-strides"),
-    "engine": (r"((fwd|bwd|dgrad|wgrad|fused):)?\w+", "wgrad:20"),
-    "pass": ("fwd|bwd|dgrad|wgrad", "dgrad"),
+    **OF_A_TEST,
+    **OF_A_SYMPTOM,
     "verdict": ("|".join(set(Verdict) - set(SOUND)), "mismatch"),
-    "status": (r"cudnn_status_\w+", "CUDNN_STATUS_EXECUTION_FAILED"),
     "message": (r"\S.*", "misaligned address"),
     "architecture": (r"sm_\d+", "sm_90"),
 }
-KEYS = (*TEXTS, *RANGES, *LISTS, "max_share_of_bound", "case", "some_cases")
+KEYS = (*TEXTS, *RANGES, *LISTS, *LIMITS, "case", "some_cases")
 NAMED_VALUES = {
     "mode": [mode for kind in CASE_TYPES.values() for mode in kind.modes],
     "dtype": [*PRECISIONS],
     "layout": [*LAYOUTS],
 }
-CONDITIONS = {"rank", "uneven_padding"}.union(*(kind.words for kind in CASE_TYPES.values()))
+DERIVED = {
+    "rank",
+    "uneven_padding",
+    "c_per_group",
+    "k_per_group",
+    "positions",
+    "values_per_channel",
+}
+CONDITIONS = DERIVED.union(*(kind.words for kind in CASE_TYPES.values()))
 
 Entry = dict[str, Any]
 KnownIssueError = TomlError
@@ -68,15 +72,15 @@ def read_value(key: str, value: Any) -> Any:
         return version_range(key, value)
     if key in LISTS:
         return choices(key, value, *LISTS[key])
-    if key == "max_share_of_bound" and type(value) in (int, float) and 1 < value < 1e300:
+    if key in LIMITS and type(value) in (int, float) and LIMITS[key] < value < 1e300:
         return value
     if key == "some_cases" and isinstance(value, bool):
         return value
     if key == "case" and isinstance(value, dict) and value:
         return {name: condition(name, wanted) for name, wanted in lower_keys(value).items()}
     if key in KEYS:
-        kind = {"case": "a table of conditions", "max_share_of_bound": "a number above 1"}
-        kind["some_cases"] = "true or false"
+        kind = {name: f"a number above {least}" for name, least in LIMITS.items()}
+        kind |= {"case": "a table of conditions", "some_cases": "true or false"}
         raise TomlError(f"'{key}' must be {kind.get(key, 'text')}")
     raise TomlError(f"{key!r} is not a key{did_you_mean(key, KEYS)}")
 
@@ -96,4 +100,4 @@ def condition(name: str, wanted: Any) -> list[str]:
         raise TomlError(f"a case has no {name!r}{did_you_mean(name, CONDITIONS)}")
     if name in NAMED_VALUES:
         return choices(name, wanted, "|".join(NAMED_VALUES[name]), NAMED_VALUES[name][0])
-    return choices(name, wanted, rf"true|false|%[1-9]\d*|\d+\.?\d*(e-\d+)?|{COMPARISON}", ">=5")
+    return choices(name, wanted, rf"true|false|!?%[1-9]\d*|\d+\.?\d*(e-\d+)?|{COMPARISON}", ">=5")

@@ -12,10 +12,12 @@ from .folder import (
     RUN_FILE,
     FolderError,
     check_unused,
-    parsed,
     read_description,
-    reading,
+    record_at,
     record_lines,
+    replacing,
+    write_description,
+    writing,
 )
 
 # Shards of one run differ in these options.
@@ -43,19 +45,14 @@ def merge_runs(folders: Sequence[Path], into: Path) -> list[str]:
     except (AttributeError, LookupError, TypeError, ValueError):
         raise FolderError(f"the {RUN_FILE} of one of these runs is damaged") from None
 
-    with reading():
+    with writing(into):
         into.mkdir(parents=True, exist_ok=True)
-        draft = into / f"{RESULTS_FILE}.part"
-        try:
-            with draft.open("wb") as results:
-                for folder in folders:
-                    for number, _, line in record_lines(folder):
-                        parsed(line, f"{folder / RESULTS_FILE}, line {number}")
-                        results.write(line.rstrip() + b"\n")
-            draft.replace(into / RESULTS_FILE)
-        finally:
-            draft.unlink(missing_ok=True)
-        (into / RUN_FILE).write_text(json.dumps(description) + "\n")
+    with replacing(into / RESULTS_FILE) as results:
+        for folder in folders:
+            for number, _, line in record_lines(folder):
+                record_at(folder, number, line)
+                results.write(line.rstrip() + b"\n")
+    write_description(into, description)
     return list(remarks(description))
 
 
@@ -90,7 +87,7 @@ def gpus_of(environment: dict[str, Any]) -> list[dict[str, Any]]:
 
 def missing_shards(parts: Sequence[dict[str, Any]]) -> Iterator[str]:
     present: dict[tuple[str, int], set[int]] = defaultdict(set)
-    for options in (part["options"] for part in parts):
+    for options in (part.get("options") or {} for part in parts):
         if options.get("shard"):
             shared = {key: value for key, value in options.items() if key not in OWN_OPTIONS}
             which, count = options["shard"]

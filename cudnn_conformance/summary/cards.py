@@ -1,16 +1,16 @@
 """Counting results by GPU, so that a bad card stands out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable
 
-from .records import SOUND, Verdict
+from ..records.schema import Card
+from ..records.verdicts import SOUND, Verdict
 
 CARD_COLUMNS = ("tests", "fallback", "known", "failed", "intermittent", "passed on another")
 
 
-def card_name(gpu: Mapping[str, Any]) -> str:
-    return f"{gpu['host']}:{gpu['index']} {gpu['model']}"
+def card_name(card: Card) -> str:
+    return f"{card.name} {card.model}"
 
 
 def card_rows(

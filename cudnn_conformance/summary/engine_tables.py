@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ..cases.precision import PRECISIONS
-from .records import Record
-from .summary import aligned
+from ..records.schema import Record
+from .text import aligned
 
 ROWS = [
     *(("conv", name) for name in ("fwd", "dgrad", "wgrad")),
@@ -13,6 +13,7 @@ ROWS = [
 ]
 REGRET_COLUMNS = [(api, name) for api in ("graph", "legacy") for name in ("fwd", "dgrad", "wgrad")]
 MOST_SHAPES = 20
+COUNTS = ("compiled", "declined", "out_of_memory", "skipped")
 
 
 def coverage(records: Sequence[Record]) -> list[str]:
@@ -21,8 +22,8 @@ def coverage(records: Sequence[Record]) -> list[str]:
     for record in records:
         for name, counts in (record.engines or {}).items():
             dtype = next(word for word in record.case.split("-") if word in PRECISIONS)
-            runs[(record.op or "").removesuffix("transpose"), name, dtype].update(counts["ran"])
-            totals.update({key: count for key, count in counts.items() if key != "ran"})
+            runs[(record.op or "").removesuffix("transpose"), name, dtype].update(counts.ran)
+            totals.update({key: getattr(counts, key) for key in COUNTS})
         totals["failed"] += len(record.failed_engines) * (record.engines is not None)
     total = sum(engines.total() for engines in runs.values())
     if not total:

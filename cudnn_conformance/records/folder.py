@@ -1,16 +1,17 @@
 """A run's folder: run.json and results.jsonl."""
 
 import json
+import os
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from .records import Record
+from .codec import UNREADABLE, decoded, encoded
+from .schema import Record
 
 FORMAT = 1
 RUN_FILE, RESULTS_FILE = "run.json", "results.jsonl"
@@ -40,27 +41,60 @@ def new_folder(parent: Path, name: str = "") -> Path:
 
 
 class RunFolder:
-    """Whenever the process dies, both files are whole and hold every test that ended."""
+    """Whenever the process dies or the disk fills up, both files are whole."""
 
     def __init__(self, path: Path, **description: Any) -> None:
         self.path = path
-        path.mkdir(parents=True, exist_ok=True)
-        self.results = (path / RESULTS_FILE).open("xb", buffering=0)
+        with writing(path):
+            path.mkdir(parents=True, exist_ok=True)
+            (path / RESULTS_FILE).touch(exist_ok=False)
         self.run: dict[str, Any] = {"format": FORMAT, "started": now(), "finished": False}
         self.update(**description, planned=[])
 
     def update(self, **keys: Any) -> None:
         self.run |= keys
-        draft = self.path / f"{RUN_FILE}.part"
-        draft.write_text(json.dumps(self.run) + "\n")
-        draft.replace(self.path / RUN_FILE)
+        write_description(self.path, self.run)
 
     def append(self, record: Record) -> None:
-        self.results.write(json.dumps(asdict(record), allow_nan=False).encode() + b"\n")
+        append_line(self.path / RESULTS_FILE, record)
 
-    def close(self, **keys: Any) -> None:
-        self.results.close()
-        self.update(ended=now(), **keys)
+
+def write_description(folder: Path, description: dict[str, Any]) -> None:
+    with replacing(folder / RUN_FILE) as file:
+        file.write(encoded(description) + b"\n")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """The file appears whole, or stays as it was."""
+    draft = path.with_name(f"{path.name}.part")
+    with writing(path):
+        try:
+            with draft.open("wb") as file:
+                yield file
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def append_line(path: Path, value: Any) -> None:
+    """All of it or nothing."""
+    with writing(path):
+        size = path.stat().st_size if path.exists() else 0
+        try:
+            with path.open("ab") as file:
+                file.write(encoded(value) + b"\n")
+        except OSError:
+            os.truncate(path, size)
+            raise
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FolderError(f"cannot write {path}: {error.strerror}") from None
 
 
 def read_description(folder: Path) -> dict[str, Any]:
@@ -86,9 +120,16 @@ def record_lines(folder: Path) -> Iterator[tuple[int, int, bytes]]:
             offset += len(line)
 
 
-def read_records(folder: Path) -> Iterator[dict[str, Any]]:
+def read_records(folder: Path) -> Iterator[Record]:
     for number, _, line in record_lines(folder):
-        yield parsed(line, f"{folder / RESULTS_FILE}, line {number}")
+        yield record_at(folder, number, line)
+
+
+def record_at(folder: Path, number: int, line: bytes) -> Record:
+    try:
+        return decoded(line)
+    except UNREADABLE as error:
+        raise FolderError(f"{folder / RESULTS_FILE}, line {number}: damaged: {error}") from None
 
 
 @contextmanager
@@ -100,7 +141,7 @@ def reading() -> Iterator[None]:
 
 
 def parsed(text: bytes, where: str) -> dict[str, Any]:
-    with suppress(ValueError, RecursionError):
+    with suppress(*UNREADABLE):
         if isinstance(keys := json.loads(text), dict):
             return keys
     raise FolderError(f"{where}: damaged, as it is not a JSON object")

@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from textwrap import indent
-from typing import Any
 
+from ..records.failures import Failure, failures_of, rate
+from ..records.schema import FailedEngine, Record
+from ..records.verdicts import SOUND, Verdict
 from .cards import CARD_COLUMNS, card_name, card_rows
-from .findings import Finding, headline, rate, second_opinion
-from .records import SOUND, Record, Verdict
+from .findings import Finding, headline, second_opinion
 
 COLUMNS = ("proven", "passed", "fallback", "unsupported", "known", "failed")
 NAMED_CASES = 4
@@ -64,40 +65,45 @@ def aligned(rows: Sequence[Sequence[str]], labels: int) -> list[str]:
 
 def explanation(record: Record) -> str:
     """All that is known of one failed test, but for the engines that a known issue explains."""
-    parts = record.by_engine()
-    return "\n\n".join(map(one_failure, [part for part in parts if not part.known] or parts))
+    failures = failures_of(record)
+    return "\n\n".join(map(one_failure, [own for own in failures if not own.known] or failures))
 
 
-def one_failure(record: Record) -> str:
-    attempt = record.first_failure
-    lines = [f"{headline(record)}: {record.case}", record.reason or ""]
-    if record.engines is not None:
-        lines += map(configuration, record.failed_engines)
-    lines += [f"cuDNN logged: {complaint}" for complaint in attempt["complaints"]]
-    lines.append(rate(record.failures, record.attempts) + ".")
-    lines += clues(record)
-    if attempt["free_gpu_bytes"] is not None:
-        lines.append(f"Free GPU memory: {attempt['free_gpu_bytes'] >> 20:,} MiB.")
-    if attempt["stderr"]:
-        tail = "\n".join(attempt["stderr"].splitlines()[-STDERR_LINES:])
+def one_failure(failure: Failure) -> str:
+    record, ending = failure.record, failure.ending
+    lines = [f"{headline(failure)}: {record.case}", ending.reason or ""]
+    lines += [
+        f"In a later attempt: {symptom.reasons[0]}"
+        for symptom in failure.symptoms
+        if symptom.reasons[0] not in lines[1] and not symptom.known and not failure.pin
+    ]
+    lines += map(configuration, failure.configurations)
+    lines += [f"cuDNN logged: {complaint}" for complaint in ending.complaints]
+    lines.append(rate(failure.count, record.attempts) + ".")
+    lines += clues(failure)
+    if (free := failure.attempts[0].free_gpu_bytes) is not None:
+        lines.append(f"Free GPU memory: {free >> 20:,} MiB.")
+    if ending.stderr:
+        tail = "\n".join(ending.stderr.splitlines()[-STDERR_LINES:])
         lines += ["The worker's output ended with:", indent(tail, "    ")]
-    return "\n".join(lines)
+    return "\n".join(dict.fromkeys(lines))
 
 
-def configuration(engine: dict[str, Any]) -> str:
-    knobs = " ".join(f"{knob}={value}" for knob, value in engine["knobs"].items())
-    ranks = ", ".join(f"{rank} in {mode}" for mode, rank in engine["ranks"].items())
-    facts = {"Knobs": knobs or "none", "Notes": ", ".join(engine["notes"]), "Rank": ranks}
+def configuration(engine: FailedEngine) -> str:
+    knobs = " ".join(f"{knob}={value}" for knob, value in engine.knobs.items())
+    ranks = ", ".join(f"{rank} in {mode}" for mode, rank in engine.ranks.items())
+    facts = {"Knobs": knobs or "none", "Notes": ", ".join(engine.notes), "Rank": ranks}
     return " ".join(f"{title}: {text}." for title, text in facts.items() if text)
 
 
-def clues(record: Record) -> Iterator[str]:
+def clues(failure: Failure) -> Iterator[str]:
+    record = failure.record
     if record.culprit:
         yield f"Culprit: {record.culprit}"
     elif record.culprit_search:
         yield f"No culprit: {record.culprit_search}."
-    if record.resembles:
-        yield f"Looks like the known issue {record.resembles}, recorded for other versions or GPUs."
+    if issue := failure.resembles:
+        yield f"Looks like the known issue {issue}, recorded for other versions or GPUs."
 
 
 def account(finding: Finding, records: Sequence[Record]) -> list[str]:
@@ -105,7 +111,7 @@ def account(finding: Finding, records: Sequence[Record]) -> list[str]:
     first = finding.first
     return [
         f"{tests(finding.tests)}: {headline(first)}",
-        (first.reason or "").splitlines()[0],
+        first.symptoms[0].reasons[0].partition("\n")[0],
         finding.rate + ".",
         *clues(first),
         second_opinion(finding, records),
@@ -130,8 +136,13 @@ def remarks(records: Sequence[Record]) -> Iterator[str]:
         yield f"Repeatable bit for bit: {sum(compared):,} of {tests(len(compared))} repeated."
     if sampled := sum(record.sampled is not None for record in records):
         yield f"Sampled, as too large for the whole reference: {tests(sampled)}."
+    if excused := [record.excused_allocations for record in records if record.excused_allocations]:
+        yield (
+            f"Allocation errors excused, as too little memory was free: {sum(excused):,}, "
+            f"in {tests(len(excused))}."
+        )
     if too_big := sum(record.out_of_memory for record in records):
-        yield f"{tests(too_big)} ran out of memory, which is no defect of cuDNN's."
+        yield f"{tests(too_big)} ran out of memory even with the card alone, and did not run."
 
 
 def tests(count: int) -> str:

@@ -1,0 +1,126 @@
+"""Matching records against known issues."""
+
+import operator
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from packaging.specifiers import SpecifierSet
+
+from ..cases import parse_case
+from .failures import failures_of, leading_failure
+from .known_file import COMPARISON, RANGES, Entry
+from .matching import facts_of_engine, facts_of_symptom, facts_of_test, fits
+from .schema import Record
+from .symptoms import Symptom, unbounded
+from .verdicts import Verdict
+
+OPERATORS = {
+    **{"<": operator.lt, "<=": operator.le, "==": operator.eq},
+    **{">": operator.gt, ">=": operator.ge, "!=": operator.ne},
+}
+
+
+@dataclass(frozen=True)
+class KnownIssues:
+    entries: Sequence[Entry]
+    versions: Mapping[str, Mapping[str, str | None]]  # by backend, and then as entries name them
+    capability: str | None
+
+    def annotated(self, record: Record) -> Record:
+        """Every symptom needs an entry, so that an old defect cannot hide a new one."""
+        if not record.failed:
+            return record
+        entries = [entry for entry in self.entries if concerns(entry, record)]
+        symptoms = [self.with_its_issue(s, record, entries) for s in record.symptoms]
+        record = replace(record, symptoms=symptoms)
+        for failure in failures_of(record):
+            for engine in failure.configurations:
+                engine.known, engine.resembles = failure.known, failure.resembles
+        leading = leading_failure(record)
+        return replace(record, known=leading.known, resembles=leading.resembles)
+
+    def with_its_issue(self, symptom: Symptom, record: Record, entries: list[Entry]) -> Symptom:
+        alike = [entry for entry in entries if explains(entry, symptom, record)]
+        known = next((e["id"] for e in alike if self.holds_here(e, record.backend)), None)
+        resembles = alike[0]["id"] if alike and self.capability and not known else None
+        return replace(symptom, known=known, resembles=resembles)
+
+    def reason(self, issue: str) -> str:
+        return next(entry["reason"] for entry in self.entries if entry["id"] == issue)
+
+    def stale(self, records: Sequence[Record]) -> dict[str, int]:
+        """The entries whose cases all passed, with the number of those cases."""
+        counts = {}
+        for entry in (entry for entry in self.entries if not entry.get("some_cases")):
+            covered = [
+                record
+                for record in records
+                if record.verdict != Verdict.UNSUPPORTED
+                and record.suite != "speed"  # which judges no value
+                and self.holds_here(entry, record.backend)
+                and concerns(entry, record)
+                and (record.failed or ran_its_engine(entry, record))
+            ]
+            if covered and not any(record.failed for record in covered):
+                counts[entry["id"]] = len(covered)
+        return counts
+
+    def holds_here(self, entry: Entry, backend: str) -> bool:
+        architecture = f"sm_{self.capability.replace('.', '')}" if self.capability else ""
+        return fits(entry, {"architecture": [architecture]}) and all(
+            (version := self.versions[backend].get(key))
+            and specifiers(entry[key]).contains(version, prereleases=True)
+            for key in RANGES
+            if key in entry
+        )
+
+
+specifiers = cache(SpecifierSet)
+
+
+def concerns(entry: Entry, record: Record) -> bool:
+    """Whether the entry is about this test, however that ended."""
+    if not fits(entry, facts_of_test(record.key)):
+        return False
+    if "case" not in entry or record.op is None:
+        return "case" not in entry
+    case = parse_case(record.case)
+    return all(
+        any(meets(getattr(case, "size" if name == "in" else name, None), one) for one in wanted)
+        for name, wanted in entry["case"].items()
+    )
+
+
+def meets(value: Any, wanted: str) -> bool:
+    """A value per axis meets a condition if any axis does."""
+    if value is None or isinstance(value, str) or wanted in ("true", "false"):
+        return str(value if isinstance(value, str | None) else bool(value)).lower() == wanted
+    negation, percent, divisor = wanted.partition("%")
+    if percent:
+        return bool(np.any((np.array(value) % int(divisor) != 0) == bool(negation)))
+    sign, number = match.groups() if (match := re.fullmatch(COMPARISON, wanted)) else ("==", wanted)
+    return bool(np.any(OPERATORS[sign](np.array(value), float(number))))
+
+
+def explains(entry: Entry, symptom: Symptom, record: Record) -> bool:
+    failures = symptom.failures if symptom.swept else record.failures
+    verdicts = [symptom.verdict, *[Verdict.INTERMITTENT] * (failures < record.attempts)]
+    return (
+        fits(entry, facts_of_symptom(symptom) | {"verdict": [*verdicts]})
+        and unbounded(symptom.share_of_bound) <= entry.get("max_share_of_bound", np.inf)
+        and unbounded(symptom.error) <= entry.get("max_error", np.inf)
+        and all(
+            any(text in reason.lower() for text in entry.get("message", [""]))
+            for reason in symptom.reasons
+        )
+    )
+
+
+def ran_its_engine(entry: Entry, record: Record) -> bool:
+    swept = (f"{name}:{e}" for name, own in (record.engines or {}).items() for e in own.ran)
+    return any(fits(entry, facts_of_engine(pin)) for pin in [*record.pins(), *swept] or [""])

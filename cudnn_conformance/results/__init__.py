@@ -1,1 +1,0 @@
-"""Records, the folder that keeps them, and what is read from them."""

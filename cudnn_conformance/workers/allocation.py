@@ -1,0 +1,62 @@
+"""Whether the memory that is free explains an allocation error."""
+
+import ctypes
+import re
+import resource
+from pathlib import Path
+
+FAILED = re.compile(
+    r"out.of.memory|MemoryError|RESOURCE_?EXHAUSTED|ALLOC(ATION)?_FAILED|MemoryAllocation", re.I
+)
+ON_THE_HOST = re.compile(r"HOST_ALLOCATION_FAILED|^MemoryError")
+ASKED = re.compile(r"allocat\w* (?:request for )?(\d[\d,]*\.?\d*) ?(?:bytes|([KMGTP]?)i?B)\b", re.I)
+# What a library may take unasked: kernels that it loads, and an allocator's rounding.
+SLACK_BYTES = 2**29
+# An error that names no size may have asked for so many times the case's tensors.
+COPIES = 4
+
+
+def free_on_the_host() -> int:
+    available = re.findall(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
+    free, (limit, _) = int(available[0]) * 1024, resource.getrlimit(resource.RLIMIT_AS)
+    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    return free if limit == resource.RLIM_INFINITY else min(free, limit - mapped)
+
+
+def free_on_the_gpu() -> int | None:
+    cuda = ctypes.CDLL("libcuda.so.1")
+    context, free, total = ctypes.c_void_p(), ctypes.c_size_t(), ctypes.c_size_t()
+    if cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0):
+        return None
+    cuda.cuCtxPushCurrent_v2(context)
+    failed = cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
+    cuda.cuCtxPopCurrent_v2(ctypes.byref(context))
+    return None if failed else free.value
+
+
+def bytes_asked(message: str) -> int | None:
+    if match := ASKED.search(message):
+        power = " KMGTP".index((match[2] or " ").upper())
+        return round(float(match[1].replace(",", "")) * 1024**power)
+    return None
+
+
+class Gauge:
+    """Also measures as a request begins: other processes may free theirs just after an error."""
+
+    def __init__(self, on_gpu: bool, case_bytes: int) -> None:
+        self.on_gpu, self.case_bytes = on_gpu, case_bytes
+        self.before = free_on_the_gpu() if on_gpu else None
+
+    def why_unexplained(self, message: str) -> str | None:
+        """None if so little is free that the allocation had to fail."""
+        if self.on_gpu and not ON_THE_HOST.search(message):
+            place, readings = "GPU", [self.before, free_on_the_gpu()]
+        else:
+            place, readings = "host", [free_on_the_host()]
+        free = min((reading for reading in readings if reading is not None), default=None)
+        if free is None:
+            return f"The {place}'s free memory could not be measured."
+        if free < (bytes_asked(message) or COPIES * self.case_bytes) + SLACK_BYTES:
+            return None
+        return f"A lack of memory does not explain this: the {place} had {free >> 20:,} MiB free."

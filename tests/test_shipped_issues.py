@@ -1,0 +1,79 @@
+"""Every known issue that ships, against a failure that a GPU really had and its near misses."""
+
+import json
+
+import pytest
+from msgspec import convert
+from msgspec.structs import replace
+
+from cudnn_conformance.records.known import KnownIssues
+from cudnn_conformance.records.known_file import read_known_issues
+from cudnn_conformance.records.symptoms import Symptom
+from cudnn_conformance.records.verdicts import Kind
+from tests.folders import as_read, failed
+from tests.runs import ROOT
+
+ENTRIES = read_known_issues(ROOT / "suites/known_issues.toml")
+LINES = (ROOT / "tests/logs/findings.jsonl").read_text().splitlines()
+SEEN = {example["issue"]: example for example in map(json.loads, LINES)}
+FRAMEWORKS = {"torch": "2.11.0", "jax": "0.11.2", "cupy": "14.2.0"}
+GARBAGE = {Kind.WRONG_VALUE, Kind.NOT_FINITE, Kind.UNWRITTEN}
+# The defects that showed in more ways than one.
+KINDS = {
+    "cudnn-wgrad-uneven-padding": GARBAGE,
+    "cudnn-compiled-gradients-channels-first": GARBAGE,
+    "cudnn-fft-dgrad-uneven-padding": {*GARBAGE, Kind.OUTSIDE_BUFFER},
+    "cudnn-compiled-engines-ignore-strides": {*GARBAGE, Kind.OUTSIDE_BUFFER},
+}
+
+
+def symptom_of(issue):
+    return convert(SEEN[issue]["symptom"], Symptom)
+
+
+def excuse(issue, *, beside=False, case=None, keras="3.16.0", **changes):
+    """For that issue's failure with these changes, in its place or beside it."""
+    test, seen = SEEN[issue]["test"], symptom_of(issue)
+    symptoms = [seen] * beside + [replace(seen, **changes)]
+    record = as_read(failed(**test | {"case": case or test["case"]}, symptoms=symptoms))
+    versions = {"cudnn": SEEN[issue]["cudnn"], "framework": FRAMEWORKS[record.backend]}
+    issues = KnownIssues(ENTRIES, {record.backend: versions | {"keras": keras}}, "9.0")
+    return issues.annotated(record).known
+
+
+@pytest.mark.parametrize("issue", [entry["id"] for entry in ENTRIES])
+def test_an_issue_excuses_its_own_failure_and_no_other(issue):
+    assert f"`{issue}`" in (ROOT / "docs/findings.md").read_text()
+    assert excuse(issue) == issue
+    seen = symptom_of(issue)
+    others = [{"kind": kind} for kind in set(Kind) - KINDS.get(issue, {seen.kind})]
+    others += [{"tensor": name} for name in ("x", "w", "db", "workspace") if seen.tensor]
+    others += [{"engine": "wgrad:99"}] * bool(seen.tensor)
+    others += [{"pass_name": None}]
+    assert [c for c in others if excuse(issue, **c) or excuse(issue, beside=True, **c)] == []
+
+
+NAN = {"kind": Kind.NOT_FINITE, "error": None}
+
+
+@pytest.mark.parametrize(
+    ("issue", "changes"),
+    [
+        ("cudnn-pointwise-wgrad-last-terms", {"error": 300}),
+        ("cudnn-pointwise-wgrad-last-terms", NAN | {"tensor": "y", "pass_name": "fwd"}),
+        (
+            "cudnn-pointwise-wgrad-last-terms",
+            {"case": "conv-n2-c64-k64-in64x64-kernel1x1-fp16-nhwc"},
+        ),
+        (
+            "cudnn-grouped-wgrad-overruns",
+            {"case": "conv-n7-c128-k128-in3-kernel3-pad4-groups32-fp16-nhwc"},
+        ),
+        ("cudnn-grouped-wgrad-overruns", {"reasons": ["cuDNN wrote 96 bytes before dw"]}),
+        ("cudnn-depthwise-wgrad-half-sums", {"share_of_bound": None}),  # wrong on integers
+        ("cudnn-fused-bias-half-unit", {"error": 1}),
+        ("keras-jax-lstm-go-backwards", {"keras": "3.17.0"}),
+    ],
+)
+def test_an_issue_goes_no_further_than_its_evidence(issue, changes):
+    assert excuse(issue, **changes) is None
