@@ -5,6 +5,8 @@ from cudnn_conformance.cases import parse_case
 from cudnn_conformance.machine import Gpu
 from cudnn_conformance.workers.pool import WorkerPool
 
+GPU = Gpu("Pretend GPU", "here", 0, "GPU-0", "9.0", 2**33, "580")
+
 
 @pytest.mark.parametrize(("plans_ignore_tf32", "processes"), [(False, 1), (True, 2)])
 def test_tf32_gets_a_worker_of_its_own_only_where_plans_would_mix(
@@ -13,8 +15,34 @@ def test_tf32_gets_a_worker_of_its_own_only_where_plans_would_mix(
     backend = Backend("standin", "tests.standins.backend", plans_ignore_tf32=plans_ignore_tf32)
     monkeypatch.setitem(BACKENDS, "standin", backend)
     monkeypatch.setenv("STANDIN_STATE", str(tmp_path))
-    pool = WorkerPool(gpu=Gpu("Pretend GPU", "here", 0, "GPU-0", "9.0", 2**33, "580"))
+    pool = WorkerPool(gpu=GPU)
     cases = [parse_case(f"conv-n1-c1-k1-in4-kernel2-{t}-nchw") for t in ("fp32", "tf32", "fp16")]
     workers = {pool.worker("standin", case) for case in cases}
     pool.close()
     assert len(workers) == processes
+
+
+@pytest.mark.parametrize(
+    ("other", "shares_a_worker"),
+    [
+        ("conv-n2-c4-k8-in5x5x5-kernel3-groups4-fp32-nchw", False),
+        ("conv-n2-c4-k8-in5x5x5-kernel3-bias-fp32-nhwc", False),  # TensorFlow transposes it
+        ("conv-n2-c4-k8-in4x5x5-kernel3-pad1+0x0x0-fp32-nchw", False),  # padded on a copy
+        ("convtranspose-n2-c8-k4-in3x3x3-kernel3-fp32-nchw", False),  # by its data gradient
+        ("conv-n2-c4-k8-in5x5x5-kernel3-groups2-bias-fp32-nhwc", True),
+        ("conv-n3-c4-k8-in5x5x5-kernel3-groups4-fp32-nchw", True),
+        ("conv-n2-c4-k8-in5x5x5-kernel3-groups4-fp16-nchw", True),
+        ("conv-n2-c4-k8-in5x5-kernel3-groups4-fp32-nchw", True),
+    ],
+)
+def test_3d_convolutions_part_only_where_tensorflow_would_mix_their_groups(other, shares_a_worker):
+    first = parse_case("conv-n2-c4-k8-in5x5x5-kernel3-groups2-fp32-nchw")
+    on_gpu, on_cpu = WorkerPool(gpu=GPU), WorkerPool()
+
+    def keys(pool, backend):
+        return [pool.key(backend, case) for case in (first, parse_case(other), first)]
+
+    before, between, after = keys(on_gpu, "tensorflow")
+    assert before == after == on_gpu.key("tensorflow", None)
+    assert (between == before) == shares_a_worker
+    assert len(set(keys(on_gpu, "torch"))) == len(set(keys(on_cpu, "tensorflow"))) == 1

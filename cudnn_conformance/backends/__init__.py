@@ -20,7 +20,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from ..cases import Case, Pool
+from ..cases import BNorm, Case, Pool
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Backend:
     compiles: bool = False  # its op functions do, and keep the result; threads may call them
     # TensorFlow finds a plan again by shape and type alone, so fp32 would inherit a TF32 plan.
     plans_ignore_tf32: bool = False
+    # It also leaves the groups out for a 3-D forward convolution, and would run another's plan.
+    plans_ignore_3d_groups: bool = False
     # Whether the framework, asked for determinism, promises it for a case.
     promises_determinism: Callable[[Case], bool] = lambda case: True
     python: str | None = None  # another interpreter than this one
@@ -46,11 +48,21 @@ def is_not_3d_pooling(case: Case) -> bool:
     return not (isinstance(case, Pool) and case.rank == 3)
 
 
+def is_not_inference_bnorm(case: Case) -> bool:
+    return not (isinstance(case, BNorm) and not case.training)
+
+
 BACKENDS = {
     backend.name: backend
     for backend in (
         Backend("torch", f"{__name__}.torch", promises_determinism=is_not_3d_pooling),
-        Backend("tensorflow", f"{__name__}.tensorflow", plans_ignore_tf32=True),
+        Backend(
+            "tensorflow",
+            f"{__name__}.tensorflow",
+            plans_ignore_tf32=True,
+            plans_ignore_3d_groups=True,
+            promises_determinism=is_not_inference_bnorm,
+        ),
         Backend("jax", f"{__name__}.jax", compiles=True),
         Backend("cupy", f"{__name__}.cupy", runs_on_cpu=False, is_direct=True),
     )
