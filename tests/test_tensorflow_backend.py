@@ -1,5 +1,6 @@
 import importlib
 import os
+import weakref
 from itertools import count
 
 import numpy as np
@@ -9,12 +10,16 @@ pytest.importorskip("tensorflow")
 
 import tensorflow as tf
 from tensorflow.python.eager import context
-from tensorflow.python.framework import kernels
+from tensorflow.python.framework import config, kernels
 
+from cudnn_conformance.backends import BACKENDS
 from cudnn_conformance.backends import tensorflow as backend
 from cudnn_conformance.backends.common import CpuOnlyBuild, Settings, Unsupported
-from cudnn_conformance.backends.tensorflow import programs, recurrent, runtime
+from cudnn_conformance.backends.huge import extremes
+from cudnn_conformance.backends.tensorflow import huge, indexing, programs, recurrent, runtime
 from cudnn_conformance.cases import parse_case
+from cudnn_conformance.cases.folding import as_drawn, fold_of
+from cudnn_conformance.doctor.variables import NUMERICS
 from cudnn_conformance.judging.trials import trials_of
 from tests.standins import tensorflow_rnn
 
@@ -45,13 +50,17 @@ EAGER = [  # what the CPU's own kernels accept
 ]
 RECURRENT = [
     "rnn-lstm-n3-t5-c4-h6-fp32",
-    "rnn-lstm-n3-t4-c5-h6-layers2-bidir-proj2-ragged-fp64",
-    "rnn-lstm-n2-t3-c4-h5-proj3-nobias-tf32",
+    "rnn-lstm-n3-t4-c5-h6-layers2-bidir-ragged-fp64",
+    "rnn-lstm-n2-t3-c4-h5-nobias-tf32",
     "rnn-gru-n3-t5-c4-h6-layers3-bidir-ragged-fp16",
     "rnn-tanh-n2-t4-c3-h5-bidir-nobias-fp32",
     "rnn-relu-n3-t4-c3-h5-layers2-ragged-fp32",
 ]
 CUDNN_OPS = ("Conv", "MaxPool", "AvgPool", "FusedBatchNorm", "Cudnn")
+
+lists_gpu_kernels = pytest.mark.skipif(
+    not tf.test.is_built_with_cuda(), reason="this build lists no GPU kernels"
+)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -122,6 +131,11 @@ def cudnn_ops(case):
     return [op for op in gpu_graph(case).get_operations() if op.type.startswith(CUDNN_OPS)]
 
 
+def paddings_and_formats(case):
+    ops = cudnn_ops(case)
+    return {(op.get_attr("padding").decode(), op.get_attr("data_format").decode()) for op in ops}
+
+
 @pytest.mark.parametrize("case", parsed(SPATIAL), ids=str)
 def test_spatial_results_match_the_reference(case):
     assert_right(case)
@@ -149,17 +163,73 @@ def test_cpu_and_gpu_get_the_same_arguments(case, monkeypatch):
     assert len(calls) == len(case.passes)
 
 
-@pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this build lists no GPU kernels")
-@pytest.mark.parametrize("case", parsed(SPATIAL + RECURRENT), ids=str)
-def test_every_op_has_a_gpu_kernel_for_its_types(case):
+def assert_has_gpu_kernels(graph):
     def fits(kernel, op):
         allowed = {c.name: c.allowed_values.list.type for c in kernel.constraint}
         return all(op.node_def.attr[name].type in types for name, types in allowed.items())
 
-    for op in gpu_graph(case).get_operations():
+    for op in graph.get_operations():
         registered = kernels.get_registered_kernels_for_op(op.type).kernel
         on_gpu = [kernel for kernel in registered if kernel.device_type in ("GPU", "DEFAULT")]
         assert any(fits(kernel, op) for kernel in on_gpu), op.node_def
+
+
+@lists_gpu_kernels
+@pytest.mark.parametrize("case", parsed(SPATIAL + RECURRENT), ids=str)
+def test_every_op_has_a_gpu_kernel_for_its_types(case):
+    assert_has_gpu_kernels(gpu_graph(case))
+
+
+@lists_gpu_kernels
+@pytest.mark.parametrize("dtype", ["bf16", "fp16"])
+def test_a_tensor_past_32_bits_is_grown_and_reduced_by_kernels_that_can(dtype):
+    case = parse_case(f"conv-n1-c32-k32-in8200x8192-kernel3-pad1-{dtype}-nchw")
+    shape = as_drawn(case).input_shapes["x"]
+
+    def grow_and_reduce(small):
+        ends = (huge.ARRAYS.grown(case, "x", np.empty(0), small),) * 2
+        assert ends[0].shape == case.input_shapes["x"]
+        for step in huge.ARRAYS.steps(fold_of(case).axes["x"]):
+            ends = extremes(step, *ends)
+        assert [end.shape for end in ends] == [shape, shape]
+
+    spec = tf.TensorSpec(shape, case.storage("x").name)
+    graph = tf.function(grow_and_reduce, autograph=False).get_concrete_function(spec).graph
+    assert_has_gpu_kernels(graph)
+    reductions = [op for op in graph.get_operations() if op.type in ("Min", "Max")]
+    assert 2**29 < max(op.inputs[0].shape.num_elements() for op in reductions) < 2**31
+
+
+@pytest.mark.parametrize("axes", [[1], [0, 2]])
+def test_a_reduction_by_halves_equals_the_whole(monkeypatch, axes):
+    monkeypatch.setattr(indexing, "MOST_ELEMENTS", 20)
+    array = np.random.default_rng(0).integers(-99, 99, (3, 7, 5))
+    halved = indexing.reduced(tf.reduce_sum, tf.add, tf.constant(array), axes)
+    assert np.array_equal(halved, array.sum(tuple(axes)))
+
+
+@pytest.mark.parametrize(
+    ("case", "padding", "data_format"),
+    [
+        ("conv-n2-c3-k4-in5x5-kernel3-bias-fp32-nhwc", "EXPLICIT", "NCHW"),
+        ("conv-n2-c3-k4-in5x5-kernel3-tf32-nhwc", "EXPLICIT", "NHWC"),
+        ("conv-n2-c3-k4-in3x3x3-kernel2-pad0+1-fp16-nhwc", "VALID", "NDHWC"),
+        ("conv-n2-c3-k4-in3x3x3-kernel3-pad1-fp16-nhwc", "SAME", "NDHWC"),
+        ("pool-max-n2-c3-in3x3x3-kernel2-fp16-nhwc", "VALID", "NCDHW"),
+    ],
+)
+def test_past_32_bits_the_ops_neither_transpose_nor_pad(monkeypatch, case, padding, data_format):
+    monkeypatch.setattr(indexing, "MOST_ELEMENTS", 100)
+    assert paddings_and_formats(parse_case(case)) == {(padding, data_format)}
+
+
+@pytest.mark.parametrize(
+    "case",
+    ["bnorm-train-n513-c64-in256x256-fp16-nhwc", "pool-max-n1-c32-in8200x8192-kernel2-fp16-nchw"],
+)
+def test_what_cudnn_refuses_past_32_bits_is_declined(case):
+    with pytest.raises(Unsupported, match=r"2\^31"):
+        getattr(backend, case.partition("-")[0])(parse_case(case), {})
 
 
 @pytest.mark.parametrize(
@@ -168,6 +238,7 @@ def test_every_op_has_a_gpu_kernel_for_its_types(case):
         ("conv-n2-c3-k4-in5x5-kernel1-fp16-nhwc", "EXPLICIT", "NHWC"),
         ("conv-n2-c3-k4-in5-kernel5-fp16-nhwc", "EXPLICIT", "NHWC"),
         ("conv-n2-c3-k4-in3x3x3-kernel1-fp16-nhwc", "VALID", "NCDHW"),
+        ("conv-n2-c3-k4-in3x3x3-kernel1-dilation2-fp16-nhwc", "VALID", "NDHWC"),
         ("conv-n2-c3-k4-in3x3x3-kernel3-fp16-nhwc", "VALID", "NCDHW"),
         ("convtranspose-n2-c3-k4-in1x1x1-kernel3-fp16-nhwc", "VALID", "NCDHW"),
         ("conv-n2-c3-k4-in3x3x3-kernel3-pad1-fp16-nhwc", "SAME", "NDHWC"),
@@ -175,21 +246,22 @@ def test_every_op_has_a_gpu_kernel_for_its_types(case):
     ],
 )
 def test_cudnn_gets_the_work_and_the_padding(case, padding, data_format):
-    ops = cudnn_ops(parse_case(case))
-    seen = {(op.get_attr("padding").decode(), op.get_attr("data_format").decode()) for op in ops}
-    assert seen == {(padding, data_format)}
+    assert paddings_and_formats(parse_case(case)) == {(padding, data_format)}
 
 
 @pytest.mark.parametrize("case", parsed(RECURRENT), ids=str)
 def test_rnn_traces_to_one_forward_and_one_backward_op(case):
-    pack, forward, backward, unpack = cudnn_ops(case)
+    forward, backward = cudnn_ops(case)
     assert (forward.type, backward.type) == ("CudnnRNNV3", "CudnnRNNBackpropV3")
-    assert unpack.type == "CudnnRNNParamsToCanonical" + "V2" * bool(case.proj)
-    assert {op.get_attr("rnn_mode").decode().removeprefix("rnn_") for op in (pack, forward)} == {
-        case.mode
-    }
+    assert forward.get_attr("rnn_mode").decode().removeprefix("rnn_") == case.mode
     assert forward.outputs[0].shape == case.upstream_shapes["dy"]
-    assert len(unpack.outputs) == case.sweeps * (4 * case.gates + bool(case.proj))
+
+
+@pytest.mark.parametrize("dtype", ["fp16", "fp32"])
+def test_the_padding_that_cudnn_writes_is_judged_in_types_where_it_is_sound(dtype):
+    graph = gpu_graph(parse_case(f"rnn-gru-n2-t3-c2-h2-ragged-{dtype}"))
+    producers = {output.op.inputs[0].op.type for output in graph.outputs}
+    assert producers == {"CudnnRNNV3", "CudnnRNNBackpropV3"}
 
 
 @pytest.mark.usefixtures("gpu_route")
@@ -229,6 +301,7 @@ def test_a_gpu_pass_starts_only_when_it_is_asked_for(monkeypatch):
         ("bnorm-train-n2-c3-in4-fp64-nchw", "fp64"),
         ("pool-max-n1-c1-in3x3x3-kernel2-fp64-nhwc", "3-D pooling in fp64"),
         ("rnn-gru-n2-t2-c2-h2-bf16", "casts"),
+        ("rnn-lstm-n2-t2-c2-h3-proj2-fp32", "projection"),
         ("rnn-gru-n2-t2-c2-h2-fp32", "no CPU kernel"),
     ],
 )
@@ -245,12 +318,34 @@ def test_tf32_is_allowed_only_for_tf32():
         assert tf.config.experimental.tensor_float_32_execution_enabled() == (case.dtype == "tf32")
 
 
+def test_determinism_is_promised_for_all_but_inference_batch_norm():
+    promises = BACKENDS["tensorflow"].promises_determinism
+    unpromised = [case.id for case in parsed(SPATIAL + RECURRENT) if not promises(case)]
+    assert unpromised == ["bnorm-infer-n3-c4-in5x3x2-bf16-nchw"]
+
+
+@pytest.mark.usefixtures("gpu_route")
+@pytest.mark.parametrize("mode", ["infer", "train"])
+def test_op_determinism_is_lifted_only_where_a_gpu_would_raise(monkeypatch, request, mode):
+    gradient = tf.raw_ops.FusedBatchNormGradV3
+
+    def as_on_a_gpu(**arguments):
+        assert config.is_op_determinism_enabled() == arguments["is_training"]
+        return gradient(**arguments)
+
+    monkeypatch.setattr(tf.raw_ops, "FusedBatchNormGradV3", as_on_a_gpu)
+    config.enable_op_determinism()
+    request.addfinalizer(config.disable_op_determinism)
+    passes = passes_of(parse_case(f"bnorm-{mode}-n2-c3-in4x3-fp32-nchw"))
+    assert [config.is_op_determinism_enabled() for _ in passes] == [True, True]
+
+
 def test_compiled_programs_are_dropped_now_and_then(monkeypatch):
     monkeypatch.setattr(programs, "compilations", count(programs.COMPILATIONS_PER_RESTART))
     programs.compiled.cache_clear()
-    before = id(context.context())
+    before = weakref.ref(context.context())
     assert_right(parse_case(SPATIAL[1]))
-    assert id(context.context()) != before
+    assert context.context() is not before()
     assert not tf.config.get_soft_device_placement()
 
 
@@ -272,3 +367,28 @@ def test_start_keeps_a_gpu_from_autotuning_preallocating_and_reusing_descriptors
     assert backend.start(Settings("gpu")) == tf.__version__
     assert growth == {"first": True}
     assert os.environ == {"TF_CUDNN_USE_AUTOTUNE": "0", "TF_CUDNN_RESET_RND_GEN_STATE": "1"}
+
+
+def test_start_keeps_only_the_variables_that_cannot_cause_errors(monkeypatch):
+    numerics = [name for name in NUMERICS if name != "TF_CUDNN_USE_AUTOTUNE"]  # --select sets it
+    kept = dict.fromkeys([*numerics, "TF_CPP_MIN_LOG_LEVEL", "TF_NUM_INTRAOP_THREADS"], "1")
+    harmful = {"TF_FORCE_GPU_ALLOW_GROWTH": "false", "TF_DEBUG_CUDNN_RNN": "1", "TF_XLA_FLAGS": "x"}
+    monkeypatch.setattr(os, "environ", kept | harmful)
+    context.enable_jit_compile_rewrite()
+    backend.start(Settings("cpu"))
+    assert os.environ.keys() == kept.keys()
+    assert {value for name, value in os.environ.items() if name != "XLA_FLAGS"} == {"1"}
+    assert not context.jit_compile_rewrite_enabled()
+
+
+def test_op_determinism_does_not_stop_max_pooling_on_a_cpu(request):
+    config.enable_op_determinism()
+    request.addfinalizer(config.disable_op_determinism)
+    backend.start(Settings("cpu"))
+    assert_right(parse_case("pool-max-n1-c2-in4x4-kernel2-fp32-nchw"))
+
+
+def test_start_refuses_a_switch_that_tensorflow_would_abort_on(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"TF_ENABLE_MAXPOOL_NANPROP": "yes"})
+    with pytest.raises(RuntimeError, match="TF_ENABLE_MAXPOOL_NANPROP is 'yes'"):
+        backend.start(Settings("cpu"))

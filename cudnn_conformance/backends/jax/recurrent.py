@@ -11,6 +11,7 @@ from jax.experimental import rnn as cudnn_rnn
 from ...cases.base import Tensors
 from ...cases.ops import Rnn
 from ..common import Passes, rearranged
+from ..rnn_weights import packed
 from .programs import Named, differentiate, on_gpu, precision_of
 
 State = tuple[Array, Array]
@@ -36,15 +37,8 @@ def steps_and_batch_swapped(tensors: Tensors) -> Tensors:
 def cudnn_lstm(case: Rnn, x: Array, h0: Array, c0: Array, **weights: Array) -> Named:
     lengths = np.array(case.lengths, np.int32)
     settings = (case.c, case.h, case.layers, 0.0, case.bidir, precision_of(case))
-    y, hn, cn = cudnn_rnn.lstm(x, h0, c0, packed(case, weights), lengths, *settings)
+    y, hn, cn = cudnn_rnn.lstm(x, h0, c0, packed(case, weights, jnp), lengths, *settings)
     return {"y": y, "hn": hn, "cn": cn}
-
-
-def packed(case: Rnn, weights: Named) -> Array:
-    """All matrices, then all biases. JAX's LSTM always has biases."""
-    absent = jnp.zeros(4 * case.h, jnp.float32)
-    sides = [f"{side}_{sweep}" for sweep in range(case.sweeps) for side in ("ih", "hh")]
-    return jnp.concatenate([weights.get(f"{k}_{s}", absent).ravel() for k in "wb" for s in sides])
 
 
 def scanned(case: Rnn, x: Array, h0: Array, c0: Array | None = None, **weights: Array) -> Named:

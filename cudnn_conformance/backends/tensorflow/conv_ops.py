@@ -8,6 +8,7 @@ from tensorflow import Tensor
 from ...cases.base import Padding, Shape
 from ...cases.ops import Conv, ConvTranspose
 from ..common import split_padding
+from .indexing import has_overflowing_tensor
 from .spatial import cropped, data_format, in_layout, padded, pads_like_same
 
 
@@ -28,7 +29,7 @@ class ConvOps:
 
     @property
     def is_matrix_product(self) -> bool:
-        pointwise = {*self.case.kernel, *self.case.stride} == {1}
+        pointwise = {*self.case.kernel, *self.case.stride, *self.case.dilation} == {1}
         one_window = self.case.kernel == self.size and self.attributes["padding"] == "VALID"
         return self.case.groups == 1 and (pointwise or one_window)
 
@@ -71,6 +72,8 @@ def share_padding(case: Conv, size: Shape, pad: Padding) -> tuple[dict[str, Any]
         both, rest = split_padding(pad)
         sides = [side for side in in_layout(case, 0, 0, both) for _ in range(2)]
         return {"padding": "EXPLICIT", "explicit_paddings": sides}, rest
+    if has_overflowing_tensor(case) and any(before != after for before, after in pad):
+        return {"padding": "VALID"}, pad  # the ops would pad a copy themselves
     if min(map(min, pad)) >= 0 and pads_like_same(size, case.span, case.stride, pad):
         return {"padding": "SAME"}, ((0, 0),) * case.rank
     return {"padding": "VALID"}, pad

@@ -1,6 +1,6 @@
 """Convolutions in TensorFlow. A transposed one uses the same three ops, in other roles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import tensorflow as tf
@@ -10,6 +10,7 @@ from ...cases.base import Tensors
 from ...cases.ops import Conv, ConvTranspose
 from ..common import Passes
 from .conv_ops import ConvOps
+from .indexing import reduced, spared_a_transpose
 from .programs import Named, Program
 from .spatial import in_layout, run_spatial
 
@@ -26,6 +27,8 @@ def run_convolution(case: Conv, program: Program, inputs: Tensors) -> Passes:
     if case.rank == 3 and case.channels_last and ConvOps(case).is_matrix_product:
         # Channels last, TensorFlow would call cuBLAS. In 2-D, explicit padding prevents that.
         case = replace(case, layout="nchw")
+    if case.dtype in ("fp32", "fp64"):
+        case = spared_a_transpose(case)
     is_plain = case.channels_last and case.groups == 1 and set(case.dilation) == {1}
     return run_spatial(case, program, inputs, needs_xla_on_cpu=not is_plain)
 
@@ -58,4 +61,8 @@ def bias_gradient(case: Conv, dy: Tensor) -> Named:
         return {}
     is_summed = in_layout(case, True, False, (True,) * case.rank)
     axes = [axis for axis, summed in enumerate(is_summed) if summed]
-    return {"db": tf.reduce_sum(tf.cast(dy, case.precision.accumulator.name), axes)}
+
+    def wide_sum(part: Tensor, axes: Sequence[int]) -> Tensor:
+        return tf.reduce_sum(tf.cast(part, case.precision.accumulator.name), axes)
+
+    return {"db": reduced(wide_sum, tf.add, dy, axes)}

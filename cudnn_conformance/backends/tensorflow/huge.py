@@ -1,6 +1,7 @@
 """Huge tensors in TensorFlow, which stay on the device from their fill to their survey."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import tensorflow as tf
@@ -9,10 +10,18 @@ from ...cases.base import SpatialCase
 from ..common import to_layout
 from ..huge import Arrays
 from . import runtime
+from .indexing import reduced
 from .programs import on_host
 
 ARRAYS = Arrays(
-    tf.experimental.numpy,
+    SimpleNamespace(
+        reshape=tf.reshape,
+        concatenate=tf.concat,
+        broadcast_to=tf.broadcast_to,
+        zeros_like=tf.zeros_like,
+        amin=lambda tensor, axis: reduced(tf.reduce_min, tf.minimum, tensor, [axis]),
+        amax=lambda tensor, axis: reduced(tf.reduce_max, tf.maximum, tensor, [axis]),
+    ),
     scatter=lambda zeros, offsets, values: tf.tensor_scatter_nd_add(
         zeros, offsets[:, None], values
     ),

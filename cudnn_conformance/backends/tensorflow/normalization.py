@@ -9,13 +9,17 @@ from tensorflow import Tensor
 from ...cases.base import Tensors
 from ...cases.ops import BNorm
 from ..common import Passes, Unsupported
+from .indexing import has_overflowing_tensor
 from .programs import Named
+from .runtime import nondeterminism_allowed
 from .spatial import data_format, run_spatial
 
 
 def bnorm(case: BNorm, inputs: Tensors) -> Passes:
     if case.dtype == "fp64":
         raise Unsupported("TensorFlow has no fused batch norm in fp64")
+    if has_overflowing_tensor(case):
+        raise Unsupported("cuDNN's batch norm refuses 2^31 elements, and TensorFlow has no other")
     return run_spatial(case, bnorm_program, inputs)
 
 
@@ -44,7 +48,9 @@ def bnorm_program(
         yield gradients(case, x, scale, dy, saved)
     else:
         yield {"y": y}
-        yield inference_gradients(case, x, scale, dy, [running_mean, running_var, saved[2]])
+        with nondeterminism_allowed():
+            results = inference_gradients(case, x, scale, dy, [running_mean, running_var, saved[2]])
+        yield results
 
 
 def inference_gradients(

@@ -12,6 +12,7 @@ from tensorflow import Tensor
 from ...cases.base import Padding, Tensors
 from ...cases.ops import Pool
 from ..common import Passes, Unsupported, has_padding
+from .indexing import overflows, spared_a_transpose
 from .programs import Named
 from .spatial import cropped, data_format, in_layout, padded, pads_like_same, run_spatial
 
@@ -19,6 +20,11 @@ from .spatial import cropped, data_format, in_layout, padded, pads_like_same, ru
 def pool(case: Pool, inputs: Tensors) -> Passes:
     if case.rank == 3 and case.dtype == "fp64":
         raise Unsupported("TensorFlow has no 3-D pooling in fp64")
+    # TensorFlow splits the batch for cuDNN, but never a sample.
+    if overflows(case.input_shapes["x"][1:], case.upstream_shapes["dy"][1:]):
+        raise Unsupported("cuDNN's pooling refuses 2^31 elements, and TensorFlow has no other")
+    if case.rank == 3:
+        case = spared_a_transpose(case)
     program = max_program if case.mode == "max" else average_program
     return run_spatial(case, program, inputs, needs_xla_on_cpu=not case.channels_last)
 

@@ -1,11 +1,15 @@
 """Starting TensorFlow, and the settings that hold for a whole process."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import tensorflow as tf
 from tensorflow.python.eager import context
+from tensorflow.python.framework import config
 
 from ..common import CpuOnlyBuild, Settings
+from .variables import check_switches, drop_harmful_variables
 
 GPU_SETTINGS = {
     # A cached RNN descriptor would bring along an earlier case's TF32 and padded-IO flags.
@@ -21,12 +25,16 @@ CPU_XLA_FLAGS = (
 
 
 def start(settings: Settings) -> str:
+    drop_harmful_variables()
+    check_switches()
+    context.disable_jit_compile_rewrite()  # TF_JIT_COMPILE_REWRITE was read on import
     if settings.deterministic:
         os.environ["TF_CUDNN_DETERMINISTIC"] = "1"
     if settings.device == "gpu":
         start_gpu(autotune=settings.find)
     else:
         os.environ["XLA_FLAGS"] = " ".join([*CPU_XLA_FLAGS, os.environ.get("XLA_FLAGS", "")])
+        config.disable_op_determinism()  # or XLA refuses max pooling's gradient, even on a CPU
         open_devices([])
     return str(tf.__version__)
 
@@ -57,6 +65,18 @@ def restart_cpu() -> None:
     """The only way to free what XLA has compiled, about half a megabyte a case."""
     context._reset_context()
     open_devices([])
+
+
+@contextmanager
+def nondeterminism_allowed() -> Iterator[None]:
+    """Under TF_DETERMINISTIC_OPS, an op that has no deterministic kernel would raise."""
+    was_required = config.is_op_determinism_enabled()
+    config.disable_op_determinism()
+    try:
+        yield
+    finally:
+        if was_required:
+            config.enable_op_determinism()
 
 
 def on_gpu() -> bool:

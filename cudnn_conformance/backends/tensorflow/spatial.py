@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -11,9 +11,8 @@ from ...cases.base import PER_AXIS_DEFAULTS, Padding, Shape, SpatialCase, Tensor
 from ...cases.folding import is_repeated
 from ..common import Passes, from_layout, has_padding, to_layout
 from .huge import grown, survey
+from .indexing import Spatial
 from .programs import Program, on_host, run
-
-Spatial = TypeVar("Spatial", bound=SpatialCase)
 
 FILTERS = ("w", "dw")
 UNIT_AXIS = {"size": 1, "kernel": 1, **PER_AXIS_DEFAULTS}
