@@ -25,7 +25,9 @@ class Gpu:
     driver: str
 
     def free_bytes(self) -> int | None:
-        return self.ask(lambda card: pynvml.nvmlDeviceGetMemoryInfo(card).free)
+        """Of a MIG instance, the driver tells that of the whole card or nothing."""
+        free = self.ask(lambda card: pynvml.nvmlDeviceGetMemoryInfo(card).free)
+        return free and min(free, self.memory_bytes)
 
     def ecc_errors(self) -> dict[str, int] | None:
         """Counts since the driver was loaded."""
@@ -52,14 +54,14 @@ def visible_gpu() -> Gpu:
 def visible_gpus() -> list[Gpu]:
     try:
         pynvml.nvmlInit()
-        return list(map(described, cuda_devices()))
+        return [described(*device) for device in cuda_devices()]
     except (pynvml.NVMLError_LibraryNotFound, OSError):
         raise NoGpu("no NVIDIA driver is installed") from None
     except pynvml.NVMLError as error:
         raise NoGpu(f"the NVIDIA driver says: {error}") from None
 
 
-def described(card_uuid: str) -> Gpu:
+def described(card_uuid: str, memory_bytes: int) -> Gpu:
     card = pynvml.nvmlDeviceGetHandleByUUID(card_uuid)
     return Gpu(
         model=pynvml.nvmlDeviceGetName(card),
@@ -67,13 +69,16 @@ def described(card_uuid: str) -> Gpu:
         index=pynvml.nvmlDeviceGetIndex(card),
         uuid=card_uuid,
         capability=".".join(map(str, pynvml.nvmlDeviceGetCudaComputeCapability(card))),
-        memory_bytes=pynvml.nvmlDeviceGetMemoryInfo(card).total,
+        memory_bytes=memory_bytes,
         driver=pynvml.nvmlSystemGetDriverVersion(),
     )
 
 
-def cuda_devices() -> Iterator[str]:
-    """Only CUDA knows what CUDA_VISIBLE_DEVICES leaves. Asking it creates no context."""
+def cuda_devices() -> Iterator[tuple[str, int]]:
+    """Each one's UUID and bytes of memory. Asking CUDA for them creates no context.
+
+    Only CUDA knows what CUDA_VISIBLE_DEVICES leaves, and the memory of a GB10 or of a MIG instance.
+    """
     cuda, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
 
     def check(code: int) -> None:
@@ -84,6 +89,7 @@ def cuda_devices() -> Iterator[str]:
 
     check(cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count)))
     for ordinal in range(max(count.value, 1)):  # with none, CUDA says so itself
-        raw = ctypes.create_string_buffer(16)
+        raw, size = ctypes.create_string_buffer(16), ctypes.c_size_t()
         check(cuda.cuDeviceGetUuid(raw, ordinal))
-        yield f"GPU-{uuid.UUID(bytes=raw.raw)}"
+        check(cuda.cuDeviceTotalMem_v2(ctypes.byref(size), ordinal))
+        yield f"GPU-{uuid.UUID(bytes=raw.raw)}", size.value

@@ -81,7 +81,7 @@ def merge(
     with refusing_bad_input():
         for remark in merge_runs(runs, output):
             typer.echo(printable(remark), err=True)
-    typer.echo(output)
+    typer.echo(printable(str(output)))
 
 
 def report(
@@ -102,7 +102,7 @@ def report(
         if output.is_dir() or output.name in ("run.json", "results.jsonl"):
             raise FolderError(f"{output} is no place for a page; name a file such as report.html")
         write_report(runs, baseline, Policy.read(config, allow_cpu, across_models), output)
-    typer.echo(output)
+    typer.echo(printable(str(output)))
 
 
 def nightly(

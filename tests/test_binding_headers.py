@@ -34,8 +34,8 @@ SCALARS = {
     "double": ctypes.c_double,
     "cudaStream_t": ctypes.c_void_p,
 }
-# Releases add detailed statuses; from this one on, the headers have all that the binding names.
-MINOR_WITH_EVERY_STATUS = 19
+# Releases add to these. From this one on, the headers have all that the binding names.
+GROWING, NEWEST_MINOR = (status.Status, constants.KnobType, constants.NumericalNote), 29
 PRINT_EXPORTED = """
 import ctypes, sys
 library = ctypes.CDLL(sys.argv[1])
@@ -109,12 +109,9 @@ def test_the_enums_are_found():
 def test_enum_has_the_values_of_the_headers(headers, enum):
     ours = {enum.__doc__ + name: member.value for name, member in enum.__members__.items()}
     theirs = headers.values(ours)
-    if enum is status.Status and headers.evaluate("CUDNN_MINOR") < MINOR_WITH_EVERY_STATUS:
-        ours = {
-            name: code
-            for name, code in ours.items()
-            if name in theirs or code == status.category(code)
-        }
+    if enum in GROWING and headers.evaluate("CUDNN_MINOR") < NEWEST_MINOR:
+        assert theirs
+        ours = {name: ours[name] for name in theirs}
     assert ours == theirs
 
 

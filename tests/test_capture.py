@@ -149,20 +149,50 @@ def test_a_log_that_grows_too_fast_is_skipped_and_not_kept(tmp_path, monkeypatch
     assert {case.id for case in followed.ledger.cases()} == {*TORCH_CASES}
 
 
-def test_text_from_the_command_stays_a_comment(capture):
-    capture(*PROGRAM, "torch.log", "!0\n#\x1b\rconv-nonsense")
+def test_the_programs_name_stays_a_comment(capture, tmp_path):
+    (program := tmp_path / "a\n\x1b\rconv-nonsense").symlink_to("/bin/sh")
+    capture(program, "-c", shlex.join([*PROGRAM, "torch.log"]))
     assert capture.cases == TORCH_CASES
 
 
-def test_a_command_that_cannot_start_costs_no_earlier_file(capture):
-    capture.file.write_text("precious")
-    run = capture("no-such-program")
-    assert (run.returncode, capture.file.read_text()) == (127, "precious")
-    assert "no-such-program: No such file" in run.stderr
-    assert (capture(sys.executable, "mistyped.py").returncode, capture.file.read_text()) == (
-        2,
-        "precious",
-    )
+EARLIER = f"# cuDNN's calls in: python train.py\n{DUMPED}  # 2 calls: fwd 2\n\n# No case id for x\n"
+
+
+@pytest.mark.parametrize(("program", "code"), [("no-such-program", 127), ("false", 1), ("true", 0)])
+def test_an_empty_result_replaces_no_earlier_file(capture, program, code):
+    capture.file.write_text(EARLIER)
+    assert (capture(program).returncode, capture.file.read_text()) == (code, EARLIER)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (f"{DUMPED}\n", ()),
+        ("import torch\n", ()),
+        (f"{EARLIER}{DUMPED}\n", ()),
+        (EARLIER, ["--errors-only"]),
+    ],
+    ids=["a list", "a script", "a capture with a line added", "another kind of capture"],
+)
+def test_a_file_that_capture_did_not_write_is_refused_at_once(capture, text, options):
+    capture.file.write_text(text)
+    run = capture("echo", "ran", options=options)
+    assert (run.returncode, run.stdout, capture.file.read_text()) == (2, "", text)
+    assert "did not write; name a new file" in run.stderr
+
+
+def test_a_file_that_the_program_wrote_meanwhile_stays(capture):
+    run = capture(*PROGRAM, "torch.log", f"!Path({str(capture.file)!r}).write_text('weights')")
+    assert (run.returncode, capture.file.read_text()) == (2, "weights")
+    assert TORCH_CASES[0] in run.stderr
+
+
+def test_a_new_capture_replaces_an_earlier_one_and_names_only_the_program(capture):
+    capture.file.write_text(EARLIER)
+    capture(*PROGRAM, "torch.log", "!'--hf-token hf_secret'")
+    assert capture.cases == TORCH_CASES
+    heading = capture.file.read_text().splitlines()[0]
+    assert heading == f"# cuDNN's calls in: {Path(sys.executable).name}"
 
 
 def test_a_file_that_cannot_be_written_is_refused_before_the_program_runs(capture):

@@ -71,6 +71,12 @@ def test_an_engine_out_of_memory_gets_the_card_to_itself(direct):
     assert "Allocation errors excused, as too little memory was free: 3, in 1 test." in run.output
 
 
+def test_a_knob_that_is_newer_than_the_binding_survives_a_sweep_and_a_pin(direct):
+    record = swept(direct("--engine", "dgrad:7", faults={"knob": 99, "dgrad:7": "wrong"}))
+    assert [engine["knobs"] for engine in record["failed_engines"]] == [{"99": 1}, {"99": 2}]
+    assert (record["engines"]["dgrad"]["ran"], record["failures"]) == ({"7": 2}, record["attempts"])
+
+
 def test_precompiled_leaves_the_compiled_engines_out(direct):
     run = direct("--engines", "precompiled", faults={"fwd:70": "wrong"})
     assert (run.code, swept(run)["variant"]) == (0, "precompiled-engines")

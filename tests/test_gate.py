@@ -297,6 +297,13 @@ def test_the_terminal_shows_the_environment_the_engines_and_what_was_not_tested(
         assert words in text
 
 
+def test_coverage_counts_the_form_that_cudnn_was_given(folder):
+    call = {"operation": "fwd", "engine": 5, "dtype": "fp32", "layout": "nhwc"}
+    run = folder([passed(passes={"fwd": {"cudnn": True, "calls": [call]}})])
+    not_tested = gate(run, run)["not_tested"]
+    assert (not_tested["types"], not_tested["layouts"]) == (["fp64", "tf32", "fp16"], ["nchw"])
+
+
 def test_text_from_errors_stays_text(folder):
     runs = folder([passed()]), folder([failed("error", reason="a `b` <img src=x> \x1b[2J [c](d)")])
     assert "\x1b[2J" not in invoke("gate", *runs).stdout
@@ -490,7 +497,7 @@ def test_thresholds_and_waivers_come_from_a_file(folder, tmp_path):
     (config := tmp_path / "gate.toml").write_text(
         "[Thresholds]\nslowdown = 0.6\nerror_growth_blocks = true\n"
         '[[waiver]]\nreason = "We block it."\nengine = "DGRAD:7"\nname = "conv-*-fp16-*"\n'
-        '[[waiver]]\nreason = "Too late."\nengine = "dgrad:9"\nexpires = 2020-01-01\n'
+        '[[Waiver]]\nreason = "Too late."\nengine = "dgrad:9"\nexpires = 2020-01-01\n'
         '[[waiver]]\nreason = "Elsewhere."\nengine = 9\ngpu = "*B200*"\n'
         '[[waiver]]\nreason = "Understood."\nknown = "*"\n'
     )
@@ -520,9 +527,9 @@ def test_thresholds_and_waivers_come_from_a_file(folder, tmp_path):
         ('[[waiver]]\nreason = "x"\nengin = 7', "did you mean 'engine'?"),
         ('[[waiver]]\nreason = "x"\nchange = "lost"', "change = 'lost' is not valid"),
         ('[[waiver]]\nreason = "x"\nengine = 7\nexpires = "soon"', "is no date"),
-        ('[thresholds]\nslowdown = "10%"', "slowdown = '10%' is not a number"),
-        ("[thresholds]\nslowdown = 10", "slowdown = 10 is not a number from 0 to 5"),
-        ("slowdown = 0.1", "one [thresholds] table"),
+        ('[thresholds]\nslowdown = "10%"', "thresholds: slowdown: Expected `float`, got `str`"),
+        ("[thresholds]\nslowdown = 10", "slowdown: Expected `float` <= 5"),
+        ("slowdown = 0.1", "'slowdown' is not a key here"),
         ("[thresholds", "gate.toml: "),
     ],
 )

@@ -2,7 +2,8 @@ import pytest
 from msgspec.structs import replace
 
 from cudnn_conformance.records.known import KnownIssues
-from cudnn_conformance.records.known_file import KnownIssueError, read_known_issues
+from cudnn_conformance.records.known_file import read_known_issues
+from cudnn_conformance.records.toml_file import TomlError
 from tests.folders import as_read, failed, passed, wrong
 from tests.runs import convs_numbered
 
@@ -84,9 +85,17 @@ def test_an_issue_is_stale_only_if_all_that_it_covers_ran_and_passed(known):
     [
         (HEAD, "issue 1: it has no condition"),
         ('[[issue]]\nid = "a"\nsuite = "conv"', "it has no 'reason'"),
-        (HEAD + 'backends = "torch"', "'backends' is not a key; did you mean 'backend'"),
+        (HEAD + 'backends = "torch"', "'backends' is not a key here; did you mean 'backend'"),
         (HEAD + 'backend = "pytorch"', "backend = 'pytorch' is not valid"),
-        (HEAD + "cudnn = 9.20", "no version range"),
+        (HEAD + "cudnn = 9.20", "issue 1: cudnn: Expected `str`, got `float`"),
+        (HEAD + 'cudnn = "nine"', "no version range"),
+        (
+            HEAD + "suite = \u201cconv\u201d",
+            'line 4.*: suite = \u201cconv\u201d; write quotes as "',
+        ),
+        (HEAD + "some_cases = False", "some_cases = False; write true and false in lower case"),
+        (HEAD + 'suite = "conv"\nSuite = "pool"', "'suite' is given twice"),
+        (HEAD + "case = { n = 1, N = 2 }", "'n' is given twice"),
         (HEAD + "case = { kernal = 3 }", "did you mean 'kernel'"),
         (HEAD + 'case = { dtype = "half" }', "dtype = 'half' is not valid"),
         (HEAD + "suite = conv", "line 4"),
@@ -95,8 +104,19 @@ def test_an_issue_is_stale_only_if_all_that_it_covers_ran_and_passed(known):
 )
 def test_a_bad_file_names_the_cause(tmp_path, text, told):
     (tmp_path / "known.toml").write_text(text)
-    with pytest.raises(KnownIssueError, match=told):
+    with pytest.raises(TomlError, match=told):
         read_known_issues(tmp_path / "known.toml")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_headings_in_any_letter_case_make_one_list(tmp_path, newline):
+    headings = ("[[issue]]", "[[Issue]]", "[[ ISSUE ]]")
+    tables = (
+        f'{h}\nID = "{n}"\nreason = "x"\n[issue.case]\nn = {n}\n' for n, h in enumerate(headings)
+    )
+    (tmp_path / "known.toml").write_text("".join(tables), newline=newline)
+    entries = read_known_issues(tmp_path / "known.toml")
+    assert [(e["id"], e["case"]) for e in entries] == [(n, {"n": [n]}) for n in "012"]
 
 
 def test_a_match_is_an_xfail_that_keeps_its_verdict_and_a_cure_is_noticed(suites, tmp_path):

@@ -34,6 +34,19 @@ def test_the_work_of_each_op_is_recognised(name, work):
     assert [(call.op, call.operation, call.engine) for call in calls_in(messages(name))] == work
 
 
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("dgrad_bf16", ("bf16", "nhwc")),
+        ("pool_forward", ("fp32", "nchw")),
+        ("bnorm_backward", ("fp32", "nchw")),
+        ("rnn_backward", ("fp32", None)),
+    ],
+)
+def test_a_call_has_the_type_and_the_layout_that_cudnn_was_given(name, form):
+    assert {(call.dtype, call.layout) for call in calls_in(messages(name))} == {form}
+
+
 def test_building_a_plan_or_adding_a_bias_is_no_work():
     logged = messages("dgrad_bf16")[1]
     for function in ("cudnnBackendFinalize", "cudnnAddTensor", "cudnnConvolutionBackwardBias"):

@@ -122,6 +122,33 @@ def test_only_a_whole_run_becomes_the_baseline(tmp_path):
     assert Run(0, "", tmp_path / "baseline").records[0]["verdict"] == "mismatch"
 
 
+def test_accepting_a_run_twice_keeps_the_previous_baseline(tmp_path):
+    old, new = write_run(tmp_path / "old", [failed()]), write_run(tmp_path / "new", [passed()])
+    for run in (old, new, new, tmp_path / "baseline"):
+        assert invoke("accept", run, "--home", tmp_path).exit_code == 0
+    assert Run(0, "", tmp_path / "baseline.previous").records[0]["verdict"] == "mismatch"
+    invoke("accept", tmp_path / "baseline.previous", "--home", tmp_path)
+    assert Run(0, "", tmp_path / "baseline").records[0]["verdict"] == "mismatch"
+
+
+@pytest.mark.parametrize("is_accepted", [False, True])
+@pytest.mark.parametrize("name", ["baseline", "baseline.previous"])
+def test_accept_moves_nothing_that_it_did_not_make(tmp_path, name, is_accepted):
+    runs = [write_run(tmp_path / f"run{n}", [passed()]) for n in range(3)]
+    for run in runs[: 2 * is_accepted]:
+        invoke("accept", run, "--home", tmp_path)
+    (tmp_path / name).mkdir(exist_ok=True)
+    (notes := tmp_path / name / "notes.txt").write_text("mine")
+    refused = invoke("accept", runs[2], "--home", tmp_path)
+    assert (refused.exit_code, notes.read_text()) == (2, "mine")
+    assert "move it away first" in refused.stderr
+
+
+def test_a_night_replaces_no_file_with_its_link(tmp_path):
+    (tmp_path / "latest").write_text("mine")
+    assert "is no link" in invoke("nightly", "--home", tmp_path).stderr
+
+
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 def test_the_workflow_is_valid():
     subprocess.run(["actionlint"], cwd=ROOT, check=True)

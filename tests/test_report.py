@@ -101,6 +101,16 @@ def test_one_run_has_a_verdict_of_its_own(tmp_path, records, verdict):
     assert f"<h1>{verdict}</h1>" in page(tmp_path, records).read_text()
 
 
+def test_a_page_replaces_only_a_page_or_an_empty_file(tmp_path):
+    run, file = write_run(tmp_path / "run", [passed()]), tmp_path / "gate.toml"
+    file.write_text("[thresholds]")
+    refused = invoke("report", run, "--config", file, "-o", file)
+    assert (refused.exit_code, file.read_text()) == (2, "[thresholds]")
+    assert "`report` did not write" in refused.stderr
+    file.write_text("")
+    assert [invoke("report", run, "-o", file).exit_code for _ in range(2)] == [0, 0]
+
+
 def test_a_page_never_replaces_a_runs_own_file(tmp_path):
     run = write_run(tmp_path / "run", [passed()])
     assert invoke("report", run, "-o", run / "results.jsonl").exit_code == 2

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from ..terminal import printable, refuse
+from .case_file import CaseFile
 from .importing import imported
 from .recording import Recording
 
@@ -31,9 +32,14 @@ def capture(
     place = output if output.exists() else output.parent
     if output.is_dir() or not output.parent.is_dir() or not os.access(place, os.W_OK):
         refuse(f"cannot write {output}; name a file in a folder that exists")
+    file = CaseFile(output, errors_only)
+    try:
+        file.check()
+    except OSError as error:
+        refuse(f"{output}: {error.strerror}")
     with tempfile.TemporaryDirectory(prefix="cudnn-capture-", ignore_cleanup_errors=True) as folder:
         try:
-            recording = Recording(command, output, errors_only, Path(folder))
+            recording = Recording(command, file, Path(folder))
         except OSError as error:
             refuse(f"a log in {folder} could not be emptied ({error.strerror}); set another TMPDIR")
         try:
@@ -45,8 +51,7 @@ def capture(
         code = recording.follow()
     ending = [*recording.ending()]
     try:
-        if not recording.has_nothing_to_say:
-            recording.save(ending)
+        recording.save(ending)
     except OSError as error:
         typer.echo(recording.text(ending), err=True)
         tell([f"cannot write {output} ({error.strerror}), so its text stands above"])

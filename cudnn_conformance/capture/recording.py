@@ -1,7 +1,6 @@
 """Running a program with cuDNN's log on, and writing down what it held."""
 
 import os
-import shlex
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
@@ -9,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..children import how_it_ended
-from ..terminal import printable
+from ..files import has_content
+from .case_file import CaseFile
 from .ledger import Ledger, calls
 from .logs import Logs
 from .signals import Relay
@@ -19,8 +19,10 @@ MAX_PROCESSES_SHOWN = MAX_COMPLAINTS_SHOWN = 8
 
 
 class Recording:
-    def __init__(self, command: Sequence[str], output: Path, errors_only: bool, folder: Path):
-        self.command, self.output, self.errors_only = command, output, errors_only
+    def __init__(self, command: Sequence[str], file: CaseFile, folder: Path):
+        self.command, self.file = command, file
+        self.output, self.errors_only = file.path, file.errors_only
+        self.is_earlier_file = has_content(file.path)
         self.ledger = Ledger()
         self.logs = Logs(folder, self.ledger)
 
@@ -50,19 +52,18 @@ class Recording:
         return self.output.is_file() or not self.output.exists()
 
     @property
-    def has_nothing_to_say(self) -> bool:
-        """Then an earlier file stays, as after a mistyped script's name."""
-        return bool(self.process.returncode) and not self.logs.listeners and self.output.is_file()
+    def keeps_the_earlier_file(self) -> bool:
+        """An empty result never replaces one."""
+        found = self.ledger.complaints if self.errors_only else self.ledger.entries
+        return self.is_earlier_file and not found
 
     def text(self, ending: Sequence[str]) -> str:
-        ledger, what = self.ledger, "errors and warnings" if self.errors_only else "calls"
-        notes = [*self.gaps(), *ledger.other_lines(), *ledger.complaint_lines(), *ending]
-        lines = [f"# cuDNN's {what} in: {shlex.join(self.command)}", *ledger.case_lines()]
-        lines += [*[""] * bool(notes), *(f"# {note}" for note in notes)]
-        return "".join(printable(line) + "\n" for line in lines)
+        notes = [*self.gaps(), *self.ledger.other_lines(), *self.ledger.complaint_lines(), *ending]
+        return self.file.text(self.command[0], self.ledger.case_lines(), notes)
 
     def save(self, ending: Sequence[str]) -> None:
-        self.output.write_text(self.text(ending), encoding="utf-8")
+        if not self.keeps_the_earlier_file:
+            self.file.write(self.text(ending))
 
     def gaps(self) -> Iterator[str]:
         if self.logs.is_lost:
@@ -97,8 +98,8 @@ class Recording:
         complaints = [*ledger.complaint_lines()]
         shown = [line for line in complaints if self.errors_only or line.startswith("Error")]
         yield from shown[:MAX_COMPLAINTS_SHOWN]
-        if self.has_nothing_to_say:
-            yield f"cuDNN logged nothing, so {self.output} is as it was."
+        if self.keeps_the_earlier_file:
+            yield f"There is nothing to write, so {self.output} is as it was."
         elif self.errors_only:
             yield f"Errors and warnings from cuDNN: {ledger.complaints.total():,}, in {self.output}"
         elif cases:

@@ -17,6 +17,7 @@ Tensors = dict[str, np.ndarray]
 LAYOUTS = ("nchw", "nhwc")
 MAX_ELEMENTS = 2**36
 MAX_HOST_ELEMENTS = 2**28  # in what the reference works on
+MAX_STEP = 2**31 - 1  # of a stride or a dilation, which cuDNN takes as an int
 PER_AXIS_DEFAULTS = {"stride": 1, "pad": (0, 0), "outpad": 0, "dilation": 1}
 MAY_BE_ZERO = ("pad", "outpad", "proj")
 
@@ -40,6 +41,8 @@ class Case(ABC):
             value = getattr(self, field)
             if field not in MAY_BE_ZERO and has_zero(value):
                 raise CaseError(f"'{word(field, value)}' must be above zero")
+            if field in ("stride", "dilation") and max(value) > MAX_STEP:
+                raise CaseError(f"'{word(field, value)}' is past the limit of {MAX_STEP:,}")
         self.validate()
         for what, elements in self.sizes.items():
             check_size(what, elements, self.most_elements)

@@ -319,6 +319,11 @@ class Rnn(Case):
         return self.proj or self.h
 
     @property
+    def gate_values(self) -> int:
+        """Over all steps."""
+        return self.t * self.sweeps * self.n * self.gates * self.h
+
+    @property
     def lengths(self) -> tuple[int, ...]:
         """Ragged lengths run evenly from t down to 1, interleaved so that they are not sorted."""
         if not self.ragged:
@@ -369,9 +374,7 @@ class Rnn(Case):
             raise CaseError(
                 f"'t{self.t}' makes {steps:,} steps in all; the limit is {MAX_RNN_STEPS:,}"
             )
-        check_size(
-            "the set of all steps' gates", steps * self.n * self.gates * self.h, MAX_RNN_GATES
-        )
+        check_size("the set of all steps' gates", self.gate_values, MAX_RNN_GATES)
         check_size("the set of weights", sum(map(math.prod, self.weight_shapes.values())))
 
 

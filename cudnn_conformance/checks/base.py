@@ -6,13 +6,11 @@ from typing import ClassVar
 
 from ..backends.direct import Memory
 from ..cases import Case
-from ..cases.base import MAX_HOST_ELEMENTS
 from ..cases.effort import effort
 from ..judging.judge import Judgement, judge
 from ..judging.rounding import Reference
 from ..judging.trials import Trial, solved_as, trials_of
 from ..machine import Gpu
-from ..records.verdicts import Verdict
 from ..workers.card import Card
 from ..workers.messages import Job
 from ..workers.worker import Worker
@@ -107,22 +105,8 @@ class CaseCheck(Check):
         return None if small == self.case else {"reference": small.id}
 
     def attempt(self, worker: Worker, context: Context) -> Judgement:
-        reason = why_too_large(self.case, context.gpu)
-        return Judgement(Verdict.UNSUPPORTED, [reason]) if reason else self.run(worker, context)
-
-    def run(self, worker: Worker, context: Context) -> Judgement:
         trials = self.trials(context)
         needless = [(i, name) for i, trial in enumerate(trials) for name in trial.needless_passes]
         job = Job(self.case, [t.inputs for t in trials], memory=self.memory, left_out=needless)
         execution = worker.run(job, context.timeout)
         return judge(self.case, trials, execution, on_gpu=context.gpu is not None)
-
-
-def why_too_large(case: Case, gpu: Gpu | None) -> str | None:
-    if gpu and (needed := case.least_bytes) > gpu.memory_bytes:
-        sizes = (size / 2**30 for size in (needed, gpu.memory_bytes))
-        return "the tensors take {:.1f} GiB, and the card has {:.1f}".format(*sizes)
-    if not gpu and case.largest_tensor > MAX_HOST_ELEMENTS:
-        limit = f"past {MAX_HOST_ELEMENTS:,} it takes a GPU"
-        return f"a tensor has {case.largest_tensor:,} elements, and {limit}"
-    return None

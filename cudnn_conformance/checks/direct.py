@@ -101,7 +101,7 @@ class EngineCheck(MemoryCheck):
         repeated = trials[-1:] * context.deterministic
         return Sweeper(worker, context, self.swept_case, (*trials, *repeated), self.memory)
 
-    def run(self, worker: Worker, context: Context) -> Judgement:
+    def attempt(self, worker: Worker, context: Context) -> Judgement:
         try:
             return self.sweep(worker, context)
         except NoEngineReached as early:

@@ -35,7 +35,7 @@ class TrainingCheck(NetworkCheck):
     def puzzle(self) -> Puzzle:
         return Puzzle(training_trials, self.case, self.reference)
 
-    def run(self, worker: Worker, context: Context) -> Judgement:
+    def attempt(self, worker: Worker, context: Context) -> Judgement:
         case, latest, trial = self.case, Execution([]), self.trials(context)[0]
 
         def run(tensors: Tensors) -> Tensors:

@@ -22,7 +22,7 @@ class SpeedCheck(CaseCheck):
     def puzzle(self) -> None:  # type: ignore[override]
         """It has no reference."""
 
-    def run(self, worker: Worker, context: Context) -> Judgement:
+    def attempt(self, worker: Worker, context: Context) -> Judgement:
         judgement, timing = Judgement(), worker.ask(Timed(self.case), context.timeout)
         if isinstance(timing, Fault):
             judge_fault(timing, "fwd", judgement)

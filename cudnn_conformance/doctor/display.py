@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 
 import typer
 
+from ..terminal import printable
 from .checkup import Checkup
 from .facts import Installation, Machine
 from .findings import Finding, Severity
@@ -38,7 +39,7 @@ def as_text(checkup: Checkup) -> str:
 
 
 def row(label: str, text: str) -> str:
-    return f"  {label:<15}{text}"
+    return printable(f"  {label:<15}{text}")
 
 
 def machine_lines(machine: Machine) -> Iterator[str]:
@@ -54,7 +55,7 @@ def machine_lines(machine: Machine) -> Iterator[str]:
 
 
 def backend_lines(backend: Installation) -> Iterator[str]:
-    title = typer.style(f"{backend.name} {backend.version or ''}".strip(), bold=True)
+    title = typer.style(printable(f"{backend.name} {backend.version or ''}".strip()), bold=True)
     yield f"{title}: cuDNN {'works' if backend.works else 'does NOT work'}"
     yield row("built for", build_text(backend))
     loaded = f"cuDNN {backend.cudnn_version or 'of an unknown version'} from {backend.cudnn_path}"
@@ -85,8 +86,8 @@ def shared(findings: list[Finding]) -> dict[Finding, list[str]]:
 def finding_lines(finding: Finding, backends: list[str]) -> Iterator[str]:
     label = typer.style(finding.severity.title(), fg=COLOURS[finding.severity], bold=True)
     where = f" ({', '.join(backends)})" if backends else ""
-    yield f"{label}{where}: {finding.cause}."
-    yield f"  Fix: {finding.fix}."
+    yield f"{label}{where}: {printable(finding.cause)}."
+    yield f"  Fix: {printable(finding.fix)}."
 
 
 def conclusion(checkup: Checkup) -> str:

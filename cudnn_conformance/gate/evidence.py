@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from ..backends import BACKENDS
+from ..cases.base import LAYOUTS
 from ..cases.ops import CASE_TYPES
 from ..cases.precision import PRECISIONS
-from ..records.keys import NAMED_BY_ID
 from ..records.merging import parts_of
 from ..records.verdicts import Verdict
 from ..summary.text import tests
@@ -43,14 +44,12 @@ def doubts(run: Run, allow_cpu: bool) -> Iterator[str]:
         return
     yield from memory_errors(run)
     yield from mixed_libraries(run)
-    on_gpu = sum(1 for result in run.results if result[1])
-    if not any(verdict is not Verdict.UNSUPPORTED for _, _, verdict, _, _ in run.results):
+    on_gpu = sum(1 for result in run.results if result.card)
+    if not any(result.verdict is not Verdict.UNSUPPORTED for result in run.results):
         yield f"{run.folder} judged nothing"
     elif on_gpu < len(run.results) and not allow_cpu:
         yield f"{run.folder} ran on a CPU, so it did not test cuDNN; --allow-cpu accepts that"
-    elif on_gpu and not any(
-        card and cudnn and key.suite != "params" for key, card, _, _, cudnn in run.results
-    ):
+    elif on_gpu and not any(r.card and r.cudnn and r.key.suite != "params" for r in run.results):
         yield f"no test of {run.folder} went through cuDNN"
 
 
@@ -115,7 +114,7 @@ def losses(before: Run, after: Run) -> Iterator[str]:
     for model in sorted(models[0] - models[1]):
         yield f"{model or 'the CPU'} was not tested this time"
     if any((part.get("options") or {}).get("every_gpu") for part in parts_of(before.description)):
-        had, has = (len({result[1] for result in run.results}) for run in (before, after))
+        had, has = (len({result.card for result in run.results}) for run in (before, after))
         if has < had:
             yield f"only {has} of the baseline's {had} cards were tested"
 
@@ -130,17 +129,16 @@ def losses(before: Run, after: Run) -> Iterator[str]:
 
 
 def untested(run: Run) -> dict[str, list[str]]:
-    """On a GPU, only what went through cuDNN counts."""
-    judged = [
-        key
-        for key, card, verdict, _, cudnn in run.results
-        if (cudnn if card else verdict is not Verdict.UNSUPPORTED)
+    """On a GPU, only what went through cuDNN counts, in the form that cuDNN was given."""
+    results = [
+        r for r in run.results if (r.cudnn if r.card else r.verdict is not Verdict.UNSUPPORTED)
     ]
-    ids = {key.case for key in judged if key.suite in NAMED_BY_ID}
-    present = {
+    judged, forms = [r.key for r in results], {form for r in results for form in r.forms}
+    present: dict[str, set[Any]] = {
         "backends": {key.backend for key in judged},
-        "ops": {case.partition("-")[0] for case in ids},
-        "types": {word for case in ids for word in case.rsplit("-", 2)[1:]},
+        "ops": {key.op for key in judged},
+        "types": {form.dtype for form in forms},
+        "layouts": {form.layout for form in forms},
         "checks": {
             *(["engine sweep"] if any(key.is_sweep for key in judged) else []),
             *(["values"] if any(key.suite != "speed" for key in judged) else []),
@@ -152,6 +150,7 @@ def untested(run: Run) -> dict[str, list[str]]:
         "backends": [*BACKENDS],
         "ops": [*CASE_TYPES],
         "types": [*PRECISIONS],
+        "layouts": [*LAYOUTS],
         "checks": ["cuDNN", "values", "engine sweep", "timings"],
     }
     absent = {what: [n for n in own if n not in present[what]] for what, own in possible.items()}

@@ -21,11 +21,12 @@ from ..records.folder import (
     reading,
     record_lines,
 )
+from ..records.forms import Form, forms_of
 from ..records.keys import Key
 from ..records.merging import missing_shards, parts_of
 from ..records.schema import Card, Obstacle, Record, Timing
 from ..records.symptoms import Identity, Symptom
-from ..records.verdicts import Verdict
+from ..records.verdicts import FAULTS, Verdict
 from .environment import Facts, facts_of
 
 REASON_CHARACTERS = 300
@@ -46,6 +47,17 @@ class Seen(msgspec.Struct, gc=False):
         self.symptom.failures += other.symptom.failures
         self.cards = tuple(dict.fromkeys(self.cards + other.cards))
         self.steady_cards |= other.steady_cards
+
+
+class Result(msgspec.Struct, gc=False):
+    """The little that is kept of every record."""
+
+    key: Key
+    card: Card | None
+    verdict: Verdict
+    known: str | None
+    cudnn: bool
+    forms: frozenset[Form]
 
 
 class Planned(msgspec.Struct, frozen=True, gc=False):
@@ -99,8 +111,7 @@ class Run:
     facts: Facts = field(default_factory=dict)
     tests: dict[Key, Test] = field(default_factory=dict)
     libraries: set[tuple[str, str]] = field(default_factory=set)  # backends, with logged versions
-    # Per record: its test, card, verdict, known issue, and whether cuDNN did it.
-    results: list[tuple[Key, Card | None, Verdict, str | None, bool]] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
     missing_shards: list[str] = field(default_factory=list)
     unrecorded: int = 0  # planned tests without a record
@@ -138,7 +149,9 @@ class Run:
         test.add(record)
         if record.library:
             self.libraries.add((key.backend, record.library.version))
-        self.results.append((key, card, record.verdict, record.known, record.cudnn))
+        self.results.append(
+            Result(key, card, record.verdict, record.known, record.cudnn, forms_of(record))
+        )
 
 
 def seen_in(record: Record) -> dict[Identity, Seen]:
@@ -179,7 +192,12 @@ def configurations_not_run(record: Record) -> Counter[tuple[Obstacle, str]]:
             found.update({(obstacle, f"{name}:{engine}"): n for engine, n in engines.items()})
             counted_as = obstacle if obstacle in unnamed else Obstacle.OUT_OF_MEMORY
             unnamed[counted_as] -= sum(engines.values())
-        found.update({(why, f"{name}:{UNNAMED}"): n for why, n in unnamed.items() if n > 0})
+        broken = {
+            e.pin for e in record.failed_engines if e.operation == name and e.verdict in FAULTS
+        }
+        for why, count in unnamed.items():
+            is_plain = why is Obstacle.SKIPPED and len(broken) == 1  # only that one can have been
+            found += Counter({(why, min(broken) if is_plain else f"{name}:{UNNAMED}"): count})
     return found
 
 

@@ -37,7 +37,7 @@ def new_gaps(
     if key.is_pinned and new.out_of_memory > old.out_of_memory:
         yield Obstacle.OUT_OF_MEMORY, key.variant
     # Which configuration of a broken engine comes first, and has the others skipped, is chance.
-    broken = {s.symptom.engine for s in old.seen} & {s.symptom.engine for s in new.seen}
+    broken = {seen.symptom.engine for seen in new.seen}
     for (obstacle, pin), count in (new.not_run or {}).items():
         if obstacle is Obstacle.TOO_LARGE or (obstacle is Obstacle.SKIPPED and pin in broken):
             continue

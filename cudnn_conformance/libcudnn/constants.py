@@ -197,6 +197,7 @@ class NumericalNote(IntEnum):
     WINOGRAD_TILE_6x6 = 7
     WINOGRAD_TILE_13x13 = 8
     STRICT_NAN_PROP = 9
+    FULL_PRECISION_MATH = 10
 
 
 class BehaviorNote(IntEnum):
@@ -252,6 +253,9 @@ class KnobType(IntEnum):
     TILE_N = 41
     WARP_SPEC_CFG = 42
     SWAP_AB = 43
+    INPUT_TMA_ENABLE = 44
+    OUTPUT_TMA_ENABLE = 45
+    FULL_PRECISION_MATH = 46
 
 
 class DescriptorType(IntEnum):

@@ -1,6 +1,7 @@
 """The witness: hears in cuDNN's own log which work it did, and what it complained of."""
 
 import ctypes
+import math
 import re
 from collections import deque
 from collections.abc import Iterable
@@ -11,6 +12,9 @@ from .constants import Severity
 
 CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int, *(ctypes.c_void_p,) * 3)
 HEADLINE = re.compile(r"\(v(\d+)[^)]*\) function (\w+)\(\) called")
+TENSOR_TYPE = re.compile(r" (?:dataType|type): type=cudnnDataType_t; val=CUDNN_DATA_(\w+)")
+TENSOR_SHAPE = re.compile(r" dimA: [^[]*\[([\d,]+)\];\s+strideA: [^[]*\[([\d,]+)\]")
+TYPES = {"DOUBLE": "fp64", "FLOAT": "fp32", "HALF": "fp16", "BFLOAT16": "bf16"}
 
 # The functions that compute, by the op and the operation they do.
 WORK = {
@@ -54,6 +58,9 @@ class Call:
     knobs: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     function: str = field(default="", compare=False)
+    # What cuDNN was given, which a framework may have converted. Floats are fp32, TF32 or not.
+    dtype: str | None = field(default=None, compare=False)
+    layout: str | None = field(default=None, compare=False)  # None if both lie alike in memory
 
 
 class Witness:
@@ -127,7 +134,23 @@ def parse_call(message: str) -> Call | None:
         knobs={knob: int(value) for knob, value in knobs},
         notes=tuple(re.findall(r"CUDNN_NUMERICAL_NOTE_(\w+): type=bool; val=true", message)),
         function=headline[2],
+        dtype=dtype_in(message),
+        layout=None if work[0] == "rnn" else layout_in(message),
     )
+
+
+def dtype_in(message: str) -> str | None:
+    """Of its first tensor, which is never one of a batch norm's statistics."""
+    name = TENSOR_TYPE.search(message)
+    return TYPES.get(name[1], name[1].lower()) if name else None
+
+
+def layout_in(message: str) -> str | None:
+    for lists in TENSOR_SHAPE.findall(message):
+        shape, strides = ([*map(int, numbers.split(","))] for numbers in lists)
+        if len(shape) > 2 and shape[1] > 1 and math.prod(shape[2:]) > 1:
+            return "nhwc" if strides[1] == 1 else "nchw"
+    return None
 
 
 def graph_work(function: str, message: str) -> tuple[str, str] | None:

@@ -1,5 +1,6 @@
 """The nights of a home folder, and the run that they are held against."""
 
+import filecmp
 import json
 import re
 import shutil
@@ -9,7 +10,8 @@ from pathlib import Path
 from ..gate import evidence, load_run
 from ..records.folder import RESULTS_FILE, RUN_FILE, FolderError, now
 
-BASELINE, ACCEPTED = "baseline", "accepted.json"
+BASELINE, PREVIOUS, ACCEPTED = "baseline", "baseline.previous", "accepted.json"
+RUN_FILES = (RUN_FILE, RESULTS_FILE)
 NIGHT = re.compile(r"(\d{4}-\d\d-\d\d)(?:-(\d+))?")
 
 
@@ -22,6 +24,19 @@ def nights_in(home: Path) -> list[Path]:
     return [folder for *_, folder in sorted(dated)]
 
 
+def check_is_an_accepted_copy(folder: Path) -> None:
+    """Or is not there. Only such a folder is ever moved or deleted."""
+    names = {file.name for file in folder.iterdir()} if folder.is_dir() else set()
+    if folder.is_symlink() or (folder.exists() and ACCEPTED not in names and not is_empty(folder)):
+        raise FolderError(f"Not accepted: `accept` did not make {folder}; move it away first")
+    if added := names - {*RUN_FILES, ACCEPTED}:
+        raise FolderError(f"Not accepted: {folder / min(added)} would be lost; move it away first")
+
+
+def is_empty(folder: Path) -> bool:
+    return folder.is_dir() and not any(folder.iterdir())
+
+
 def accept_baseline(home: Path, folder: Path | None, allow_cpu: bool) -> str:
     """As a copy, so that old nights can be deleted."""
     folder = folder or next(reversed(nights_in(home)), None)
@@ -31,16 +46,22 @@ def accept_baseline(home: Path, folder: Path | None, allow_cpu: bool) -> str:
     for problem in (*evidence.flaws(run), *evidence.doubts(run, allow_cpu)):
         raise FolderError(f"Not accepted: {problem}")
 
+    baseline, previous = home / BASELINE, home / PREVIOUS
+    check_is_an_accepted_copy(baseline)
+    if len(filecmp.cmpfiles(folder, baseline, RUN_FILES, shallow=False)[0]) == len(RUN_FILES):
+        return f"{folder} is the baseline already."
+    check_is_an_accepted_copy(previous)
+
     home.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=home) as scratch:
         (draft := Path(scratch, "new")).mkdir()
-        for name in (RUN_FILE, RESULTS_FILE):
+        for name in RUN_FILES:
             shutil.copyfile(folder / name, draft / name)
         (draft / ACCEPTED).write_text(json.dumps({"run": str(folder.absolute()), "time": now()}))
-        if (home / BASELINE).exists():
-            previous = home / f"{BASELINE}.previous"
-            shutil.rmtree(previous, ignore_errors=True)
-            (home / BASELINE).rename(previous)
-        draft.rename(home / BASELINE)
+        if baseline.exists() and not is_empty(baseline):
+            if previous.exists():
+                previous.rename(Path(scratch, "old"))
+            baseline.rename(previous)
+        draft.rename(baseline)
     failures = sum(1 for _, test, _ in run.failures() if not test.is_fuzzed)
     return f"{folder} is the baseline now. Its failures, which no longer block: {failures:,}."

@@ -19,6 +19,7 @@ from ..records.folder import RUN_FILE, FolderError, RunFolder, new_folder, now, 
 from ..records.merging import merge_runs
 from ..report import write_page
 from ..report.history import Digest, digest_of, sightings, slimmed
+from ..terminal import printable
 from .baseline import BASELINE, nights_in
 from .junit import write_junit
 
@@ -26,7 +27,7 @@ REPEATS = 20
 FUZZED_PER_SECOND = 5  # more than all the backends together get through
 LEAST_SECONDS = 1
 HISTORY_NIGHTS = 90
-DIGEST = "digest.json"
+DIGEST, LATEST = "digest.json", "latest"
 # The night sets these itself.
 OWN_OPTIONS = (
     *("--report-dir", "--junit-xml", "--junitxml", "--select", "--engine", "--engines", "--suite"),
@@ -42,6 +43,8 @@ class Night:
             raise FolderError(
                 f"nightly takes no {clash.partition('=')[0]}: it plans the phases itself"
             )
+        if (latest := home / LATEST).exists() and not latest.is_symlink():
+            raise FolderError(f"{latest} is no link, and would be replaced; move it away first")
         self.home, self.date, self.options, self.spread = home, date, options, spread
         self.phases: dict[str, Path] = {}
 
@@ -53,7 +56,7 @@ class Night:
         if not self.phases:
             raise FolderError("these options select no test")
         for remark in merge_runs(list(self.phases.values()), self.folder):
-            typer.echo(remark)
+            typer.echo(printable(remark))
         return self.judge(policy)
 
     def plan(self, end: float) -> Iterator[tuple[str, list[str]]]:
@@ -123,10 +126,11 @@ class Night:
         junits = {name: folder / "junit.xml" for name, folder in self.phases.items()}
         write_junit(junits, decision, self.folder / "junit.xml")
         write_page(after, decision, history, self.folder / "report.html")
-        (latest := self.home / "latest").unlink(missing_ok=True)
+        (latest := self.home / LATEST).unlink(missing_ok=True)
         latest.symlink_to(self.folder.name)
 
-        typer.echo(f"\n{render(decision, 'terminal')}\nReport: {self.folder / 'report.html'}")
+        typer.echo(f"\n{render(decision, 'terminal')}")
+        typer.echo(printable(f"Report: {self.folder / 'report.html'}"))
         return decision.exit_code
 
 

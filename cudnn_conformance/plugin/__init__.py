@@ -1,8 +1,12 @@
 """The pytest plugin. It stays idle unless the run includes the suites."""
 
+from collections.abc import Generator
+from typing import Any
+
 import pytest
 
-from .fleet import includes_suites, pytest_cmdline_main, pytest_xdist_auto_num_workers
+from ..terminal import printable
+from .fleet import includes_suites, pytest_xdist_auto_num_workers, spread_over_every_gpu
 from .options import pytest_addoption, read_options
 from .recording import Recorder
 from .session import SESSION, ConformanceSession
@@ -17,6 +21,15 @@ __all__ = [
 ]
 
 MARKER = "conformance(op, cases, reference) or conformance(checks): run these in each backend"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
+    spread_over_every_gpu(config)
+    try:
+        return (yield)
+    except pytest.UsageError as error:  # it may quote a file, or name one
+        raise pytest.UsageError(*(printable(str(words)) for words in error.args)) from None
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -54,8 +54,7 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
     return min(per_card * len(gpus), len(os.sched_getaffinity(0)))
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
+def spread_over_every_gpu(config: pytest.Config) -> None:
     """`--every-gpu` is xdist's `--dist each`, with a process per card."""
     given = config.option
     if given.every_gpu and not hasattr(config, "workerinput"):
@@ -65,7 +64,6 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, Any]:
         if not given.tx:
             raise pytest.UsageError("--every-gpu: there is no GPU")
         given.dist = "each"
-    return (yield)
 
 
 def host_of(spec: Any) -> str | None:

@@ -12,10 +12,12 @@ from ..backends import BACKENDS
 from ..cases import CaseError, parse_case
 from ..cases.lists import read_file_or_list
 from ..cases.ops import CASE_TYPES
+from ..checks.admission import beyond_the_host
 from ..checks.scope import ALL, PRECOMPILED, ScopeError, read_pin
 from ..libcudnn.candidate import CandidateError, library_folder
 from ..records.folder import FolderError, check_unused
-from ..records.known_file import Entry, KnownIssueError, read_known_issues
+from ..records.known_file import Entry, read_known_issues
+from ..records.toml_file import TomlError
 from .interpreters import Interpreter, interpreters
 
 SHIPPED_ISSUES = "suites/known_issues.toml"
@@ -171,7 +173,7 @@ def read_options(config: pytest.Config) -> Options:
     given = config.option
     check_combination(config)
     is_fuzz_phase = given.conformance_night and given.fuzz  # the other phases ran the user's cases
-    return Options(
+    options = Options(
         backends=choices("--backend", given.backend, [*BACKENDS]),
         device=choice("--device", given.device, DEVICES),
         tier=choice("--tier", given.tier, TIERS),
@@ -201,6 +203,16 @@ def read_options(config: pytest.Config) -> Options:
         night=given.conformance_night,
         deadline=given.conformance_deadline,
     )
+    check_any_can_be_judged(options)
+    return options
+
+
+def check_any_can_be_judged(options: Options) -> None:
+    """Among others, such a case is only `unsupported`."""
+    patience = math.inf if options.speed else options.case_timeout
+    reasons = (beyond_the_host(parse_case(case), patience) for case in options.cases)
+    if not options.fuzz and (why := next(reasons, None)) and all(reasons):
+        raise pytest.UsageError(f"{options.cases[0]} is {why}")
 
 
 def check_combination(config: pytest.Config) -> None:
@@ -298,8 +310,8 @@ def known_issues(files: Sequence[Path]) -> list[Entry]:
         for file in files:
             for entry in read_known_issues(file):
                 if entries.setdefault(entry["id"], entry) != entry:
-                    raise KnownIssueError(f"{file}: another issue has the id {entry['id']!r}")
-    except KnownIssueError as error:
+                    raise TomlError(f"{file}: another issue has the id {entry['id']!r}")
+    except TomlError as error:
         raise pytest.UsageError(f"--known-issues {error}") from None
     return list(entries.values())
 

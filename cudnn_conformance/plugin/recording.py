@@ -22,6 +22,7 @@ from ..soak import watch
 from ..summary import engine_tables
 from ..summary import text as summary
 from ..summary.findings import Finding, findings_in
+from ..terminal import printable, printable_lines
 from .lineup import Lineup
 from .rerun import rerun_command
 from .session import TRIMMED, ConformanceSession
@@ -99,7 +100,7 @@ class Recorder:
             append_line(self.folder.path / JOURNAL, entry)
 
     def pytest_report_header(self) -> list[str]:
-        return self.session.lineup.header()
+        return [*map(printable, self.session.lineup.header())]
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.plan(item.nodeid for item in session.items)
@@ -205,7 +206,9 @@ class Recorder:
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        write = terminalreporter.write_line
+        def write(text: str, **style: bool) -> None:
+            terminalreporter.write_line(printable_lines(text), **style)
+
         terminalreporter.section("cuDNN conformance")
         if self.records:
             suites = dict.fromkeys([*CASE_TYPES, *sorted(r.suite for r in self.records)])

@@ -24,6 +24,7 @@ from ..records.verdicts import Verdict
 from ..running.breaker import Breaker
 from ..running.runner import Runner
 from ..summary.text import explanation
+from ..terminal import printable, printable_lines
 from ..workers.card import Card
 from ..workers.pool import WorkerPool
 from ..workers.worker import StartError
@@ -170,7 +171,7 @@ class ConformanceSession:
     def run_now(self, item: pytest.Item, check: Check, backend: str) -> Record:
         if self.unusable:
             self.breaker.stopped, self.breaker.diagnoses = True, [self.unusable]
-            raise pytest.UsageError(self.unusable)
+            raise pytest.UsageError(printable(self.unusable))
         if self.options.deadline and time.time() > self.options.deadline:
             pytest.skip(TRIMMED)
         if (backend, check.suite) in self.breaker.given_up:
@@ -206,8 +207,8 @@ class ConformanceSession:
 def assert_conforms(record: Record) -> None:
     __tracebackhide__ = True
     if record.verdict == Verdict.UNSUPPORTED:
-        pytest.skip(f"unsupported in {record.backend}: {record.reason}")
+        pytest.skip(printable_lines(f"unsupported in {record.backend}: {record.reason}"))
     if record.known:
-        pytest.xfail(f"known issue {record.known}")
+        pytest.xfail(printable(f"known issue {record.known}"))
     if record.failed:
-        pytest.fail(explanation(record), pytrace=False)
+        pytest.fail(printable_lines(explanation(record)), pytrace=False)

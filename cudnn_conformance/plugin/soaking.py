@@ -13,6 +13,7 @@ from ..records.folder import now
 from ..running.tally import Tally
 from ..soak.soak import Soak
 from ..summary.findings import headline
+from ..terminal import printable
 from ..workers.worker import StartError
 from .planning import test_of
 from .recording import Recorder
@@ -67,4 +68,4 @@ class Soaker:
 
     def say(self, line: str) -> None:
         if terminal := self.session.config.pluginmanager.get_plugin("terminalreporter"):
-            terminal.write_line(line)
+            terminal.write_line(printable(line))

@@ -2,6 +2,7 @@
 
 import platform
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pytest
@@ -15,6 +16,7 @@ from ..checks.sweeping import memories
 from ..judging.algorithms import algorithm_of
 from ..judging.judge import Judgement
 from ..libcudnn.discovery import SONAME
+from ..privacy import anonymous
 from ..records.failures import leading_failure
 from ..records.schema import Record
 from ..records.verdicts import Verdict
@@ -22,6 +24,7 @@ from ..repro import ScriptRequest, write_script
 from ..running.shrinking import shrink
 from ..summary.findings import headline
 from ..summary.text import explanation
+from ..terminal import printable
 from ..workers.worker import StartError
 from .planning import test_of
 from .session import ConformanceSession
@@ -97,7 +100,6 @@ class Task:
     def repro(self, record: Record, session: pytest.Session) -> None:
         if not record.failed:
             tell(f"{record.case} passes here, so the script will too.")
-        outcome = explanation(record) if record.failed else f"{record.case} passed."
         settings = self.session.pool.settings
         promised = BACKENDS[self.backend].promises_determinism(self.check.case)
         request = ScriptRequest(
@@ -109,17 +111,23 @@ class Task:
             repeat=self.session.runner.least_attempts,
             timeout=self.options.case_timeout + LOADING_SECONDS,
             algorithms={name: algorithm_of(own) for name, own in self.judgement.calls.items()},
-            comment=[
-                *outcome.splitlines(),
-                "",
-                *self.session.lineup.header(),
-                *[f"To run on that cuDNN: LD_PRELOAD={self.options.cudnn}/{SONAME}"]
-                * bool(self.options.cudnn),
-                f"Python {platform.python_version()} on {platform.platform()}",
-                f"Written by cudnn-conformance {__version__}",
-            ],
+            comment=[*map(anonymous, self.comment_on(record))],
         )
         print(write_script(self.as_it_ran(request)), end="", flush=True)
+
+    def comment_on(self, record: Record) -> Iterator[str]:
+        """A script is made to be passed on, so it has neither the worker's output nor the host."""
+        outcome = explanation(record, stderr=False) if record.failed else f"{record.case} passed."
+        yield from (outcome, "")
+        lineup = self.session.lineup
+        if gpu := lineup.gpu:
+            yield f"GPU: {gpu.model}, compute capability {gpu.capability}, driver {gpu.driver}"
+        for name, own in lineup.frameworks.items():
+            yield f"{name} {own.version}: {f'cuDNN {own.cudnn_version}' if gpu else 'CPU kernels'}"
+        if self.options.cudnn:
+            yield f"To run on that cuDNN, name its {SONAME} in LD_PRELOAD."
+        yield f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
+        yield f"Written by cudnn-conformance {__version__}"
 
     def as_it_ran(self, request: ScriptRequest) -> ScriptRequest:
         """In the same memory and, after a sweep, on the first configuration that failed."""
@@ -143,4 +151,4 @@ class Task:
 
 
 def tell(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+    print(printable(line), file=sys.stderr, flush=True)

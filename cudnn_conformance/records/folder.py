@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
+from ..files import replacing
 from .codec import UNREADABLE, decoded, encoded
 from .schema import Record
 
@@ -60,21 +61,8 @@ class RunFolder:
 
 
 def write_description(folder: Path, description: dict[str, Any]) -> None:
-    with replacing(folder / RUN_FILE) as file:
+    with writing(path := folder / RUN_FILE), replacing(path) as file:
         file.write(encoded(description) + b"\n")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """The file appears whole, or stays as it was."""
-    draft = path.with_name(f"{path.name}.part")
-    with writing(path):
-        try:
-            with draft.open("wb") as file:
-                yield file
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def append_line(path: Path, value: Any) -> None:

@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
+from msgspec import UNSET, field
+
 from ..backends import BACKENDS
 from ..cases.ops import CASE_TYPES
 from .keys import CASE_SUITES, Key
 from .symptoms import Symptom
+from .toml_file import Choices, Table
 from .verdicts import Kind
 
 Facts = dict[str, list[str]]
@@ -26,6 +29,19 @@ OF_A_SYMPTOM = {
     "status": (r"cudnn_status_\w+", "CUDNN_STATUS_EXECUTION_FAILED"),
     "signal": (r"sig\w+", "SIGSEGV"),
 }
+
+
+class Conditions(Table, kw_only=True):
+    backend: Choices = UNSET
+    suite: Choices = UNSET
+    name: Choices = UNSET
+    variant: Choices = UNSET
+    engine: Choices = UNSET
+    pass_name: Choices = field(default=UNSET, name="pass")
+    tensor: Choices = UNSET
+    kind: Choices = UNSET
+    status: Choices = UNSET
+    signal: Choices = UNSET
 
 
 def facts_of_test(key: Key) -> Facts:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..files import replacing
 from .folder import (
     FORMAT,
     RESULTS_FILE,
@@ -15,7 +16,6 @@ from .folder import (
     read_description,
     record_at,
     record_lines,
-    replacing,
     write_description,
     writing,
 )
@@ -47,7 +47,7 @@ def merge_runs(folders: Sequence[Path], into: Path) -> list[str]:
 
     with writing(into):
         into.mkdir(parents=True, exist_ok=True)
-    with replacing(into / RESULTS_FILE) as results:
+    with writing(into / RESULTS_FILE), replacing(into / RESULTS_FILE) as results:
         for folder in folders:
             for number, _, line in record_lines(folder):
                 record_at(folder, number, line)

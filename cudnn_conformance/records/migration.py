@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from .schema import Attempt, Ending, Record
 from .symptoms import Symptom, added_up, of_a_fault
-from .verdicts import Kind, Verdict
+from .verdicts import FAULTS, Kind, Verdict
 
-FAULTS = (Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT)
 PASS = "(?:fwd|bwd|dgrad|wgrad)"
 RESULT = r"(?P<tensor>\S+) \([\w -]+ fill\) "
 COUNT = re.compile(

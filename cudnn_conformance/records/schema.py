@@ -30,6 +30,8 @@ class HeardCall(Struct, gc=False):
     knobs: dict[str, int] = {}
     notes: list[str] = []
     function: str = ""
+    dtype: str | None = None
+    layout: str | None = None
 
     @property
     def pin(self) -> str:

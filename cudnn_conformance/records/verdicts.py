@@ -15,6 +15,9 @@ class Verdict(StrEnum):
 
 
 SOUND = (Verdict.PASS, Verdict.FALLBACK, Verdict.UNSUPPORTED)
+FAULTS = (Verdict.ERROR, Verdict.CRASH, Verdict.TIMEOUT)
+# How the reason begins, where a case is unsupported for want of time or of the host's memory.
+BEYOND_THE_HOST = "too large"
 
 
 class Kind(StrEnum):

@@ -7,19 +7,23 @@ from pathlib import Path
 import jinja2
 
 from ..cases.precision import PRECISIONS
+from ..files import check_replaceable, replacing
 from ..gate import Decision, Policy, Run, decide, evidence, load_run
-from ..records.folder import FolderError
+from ..records.folder import FolderError, writing
 from ..summary.cards import CARD_COLUMNS
 from ..summary.text import tests
 from . import plots, tables
 from .history import Digest, digest_of, slimmed
 
+TITLE, HEAD_CHARACTERS = "\n<title>cuDNN conformance: ", 1000
 STYLES = {0: "good", 1: "bad", 2: "warn"}
 
 
 def write_report(
     folders: Sequence[Path], baseline: Path | None, policy: Policy, file: Path
 ) -> None:
+    check_replaceable(file, "report", lambda page: TITLE in page.read(HEAD_CHARACTERS))
+
     def load(folder: Path) -> Run:
         run = load_run(folder, policy.across_models)
         if not run.description:
@@ -79,5 +83,7 @@ def write_page(run: Run, decision: Decision | None, digests: Sequence[Digest], f
         frame=plots,
         sections=[section for section in sections if section["groups"]],
     )
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(page, encoding="utf-8", errors="backslashreplace")
+    with writing(file):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(file) as draft:
+            draft.write(page.encode(errors="backslashreplace"))

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..cases.ops import CASE_TYPES
-from ..cases.precision import PRECISIONS
 from ..gate import Decision, Run
 from ..gate.changes import microseconds, samples_of
 from ..gate.kinds import Kind
@@ -27,10 +26,10 @@ def matrix(run: Run) -> dict[tuple[str, str], dict[str, list[tuple[str, int]]]]:
     counts: dict[tuple[str, str], dict[str, Counter[str]]] = defaultdict(
         lambda: defaultdict(Counter)
     )
-    for key, _, verdict, known, cudnn in run.results:
-        dtype = next((word for word in key.case.rsplit("-", 2) if word in PRECISIONS), None)
-        if key.op in CASE_TYPES and dtype and key.suite != "speed":
-            counts[key.op, key.backend][dtype][column_of(verdict, known, cudnn)] += 1
+    for r in run.results:
+        if r.key.op in CASE_TYPES and r.key.suite != "speed":
+            for dtype in {form.dtype for form in r.forms}:
+                counts[r.key.op, r.key.backend][dtype][column_of(r.verdict, r.known, r.cudnn)] += 1
     return {
         row: {
             t: [(way, own[way]) for way in WORST_FIRST if own[way]]
@@ -41,12 +40,10 @@ def matrix(run: Run) -> dict[tuple[str, str], dict[str, list[tuple[str, int]]]]:
 
 
 def cards(run: Run) -> list[tuple[str, list[int]]]:
-    names = {card: card_name(card) for card in {result[1] for result in run.results} if card}
+    names = {card: card_name(card) for card in {result.card for result in run.results} if card}
     if len(names) < 2:
         return []
-    return card_rows(
-        (key[1:], names[card], v, known) for key, card, v, known, _ in run.results if card
-    )
+    return card_rows((r.key[1:], names[r.card], r.verdict, r.known) for r in run.results if r.card)
 
 
 def changes(decision: Decision) -> Iterator[Section]:

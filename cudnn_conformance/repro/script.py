@@ -14,6 +14,7 @@ from ..judging.algorithms import Algorithm
 from ..judging.rounding import Reference
 from ..judging.trials import trials_of
 from ..libcudnn.engine import Engine
+from ..terminal import printable
 from .flatten import Names, import_lines, section, unique_names
 from .modules import Import, Module, Project
 from .selection import Selection
@@ -63,8 +64,7 @@ def docstring(case: Case, names: Names) -> str:
 
 def as_comment(texts: list[str]) -> str:
     lines = (line for text in texts for line in text.splitlines() or [""])
-    escaped = ("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in lines)
-    return "".join(f"# {line}".rstrip() + "\n" for line in escaped)
+    return "".join(f"# {printable(line)}".rstrip() + "\n" for line in lines)
 
 
 def closing_call(request: ScriptRequest) -> str:

@@ -1,5 +1,6 @@
 """One test from end to end: its attempts, its retries and its record."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from ..backends import BACKENDS
 from ..checks import Check, Context
+from ..checks.admission import why_not_here
 from ..judging.judge import Judgement, judge_fault
 from ..records import schema
 from ..records.known import KnownIssues
@@ -45,6 +47,10 @@ class Runner:
     def worker_for(self, check: Check, backend: str) -> Worker:
         return self.pool.worker(backend, check.case, check.worker_module)
 
+    def why_not(self, check: Check) -> str | None:
+        patience = self.context.timeout if check.puzzle else math.inf  # a timing solves nothing
+        return why_not_here(check.case, self.context.gpu, patience)
+
     def tally_for(self, check: Check, backend: str) -> Tally:
         return Tally(check, backend, self.pool.deterministic)
 
@@ -63,7 +69,7 @@ class Runner:
     def run(self, check: Check, backend: str) -> Record:
         self.worker_for(check, backend).ready()
         card_bytes = self.context.gpu.memory_bytes if self.context.gpu else 0
-        if not card_bytes / LARGE_SHARE < check.case.least_bytes <= card_bytes:
+        if not 0 < card_bytes / LARGE_SHARE < check.case.least_bytes or self.why_not(check):
             return self.run_to_a_record(check, backend)
         if check.puzzle:  # while the card may still be another process's
             self.context.solver.trials(check.puzzle, self.context.seed)
@@ -136,7 +142,9 @@ class Runner:
         worker = self.worker_for(check, backend)
         if worker.history[-1:] != [check]:
             worker.history.append(check)
-        if fault := self.compiler.faults.pop((check.case, backend), None):
+        if reason := self.why_not(check):
+            judgement = Judgement(Verdict.UNSUPPORTED, [reason])
+        elif fault := self.compiler.faults.pop((check.case, backend), None):
             judge_fault(fault, "fwd", judgement := Judgement())
         else:
             judgement = check.attempt(worker, self.context)

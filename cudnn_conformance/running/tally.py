@@ -142,7 +142,15 @@ def distinct_engines(history: list[Attempt]) -> list[FailedEngine]:
 
 def heard_in(judgement: Judgement, pass_name: str | None) -> list[HeardCall]:
     return [
-        HeardCall(call.operation, call.engine, call.knobs, [*call.notes], call.function)
+        HeardCall(
+            call.operation,
+            call.engine,
+            call.knobs,
+            [*call.notes],
+            call.function,
+            call.dtype,
+            call.layout,
+        )
         for call in judgement.calls.get(pass_name or "", [])
     ]
 

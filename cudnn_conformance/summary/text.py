@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from textwrap import indent
 
 from ..records.failures import Failure, failures_of, rate
+from ..records.forms import conversions_of
 from ..records.schema import FailedEngine, Record
-from ..records.verdicts import SOUND, Verdict
+from ..records.verdicts import BEYOND_THE_HOST, SOUND, Verdict
 from .cards import CARD_COLUMNS, card_name, card_rows
 from .findings import Finding, headline, second_opinion
 
@@ -63,13 +64,14 @@ def aligned(rows: Sequence[Sequence[str]], labels: int) -> list[str]:
     ]
 
 
-def explanation(record: Record) -> str:
+def explanation(record: Record, stderr: bool = True) -> str:
     """All that is known of one failed test, but for the engines that a known issue explains."""
     failures = failures_of(record)
-    return "\n\n".join(map(one_failure, [own for own in failures if not own.known] or failures))
+    told = [own for own in failures if not own.known] or failures
+    return "\n\n".join(one_failure(failure, stderr) for failure in told)
 
 
-def one_failure(failure: Failure) -> str:
+def one_failure(failure: Failure, stderr: bool) -> str:
     record, ending = failure.record, failure.ending
     lines = [f"{headline(failure)}: {record.case}", ending.reason or ""]
     lines += [
@@ -83,7 +85,7 @@ def one_failure(failure: Failure) -> str:
     lines += clues(failure)
     if (free := failure.attempts[0].free_gpu_bytes) is not None:
         lines.append(f"Free GPU memory: {free >> 20:,} MiB.")
-    if ending.stderr:
+    if ending.stderr and stderr:
         tail = "\n".join(ending.stderr.splitlines()[-STDERR_LINES:])
         lines += ["The worker's output ended with:", indent(tail, "    ")]
     return "\n".join(dict.fromkeys(lines))
@@ -131,6 +133,13 @@ def remarks(records: Sequence[Record]) -> Iterator[str]:
         named = ", ".join(sorted(cases)) if len(cases) <= NAMED_CASES else tests(len(cases))
         yield f"    {criterion} ({named})"
 
+    converted: Counter[str] = Counter()
+    for record in (record for record in records if record.cudnn):
+        converted.update(f"{change} in {record.backend}" for change in conversions_of(record))
+    if converted:
+        counts = "; ".join(f"{what}, {tests(count)}" for what, count in sorted(converted.items()))
+        yield f"Converted before cuDNN saw them, and so not covered as named: {counts}."
+
     repeated = (record for record in records if record.attempts > 1 and not record.failed)
     if compared := [record.repeatable for record in repeated if record.repeatable is not None]:
         yield f"Repeatable bit for bit: {sum(compared):,} of {tests(len(compared))} repeated."
@@ -141,6 +150,9 @@ def remarks(records: Sequence[Record]) -> Iterator[str]:
             f"Allocation errors excused, as too little memory was free: {sum(excused):,}, "
             f"in {tests(len(excused))}."
         )
+    if beyond := [r for r in records if (r.reason or "").startswith(BEYOND_THE_HOST)]:
+        first = beyond[0]
+        yield f"Not run: {tests(len(beyond))}, such as {first.case}, which is {first.reason}."
     if too_big := sum(record.out_of_memory for record in records):
         yield f"{tests(too_big)} ran out of memory even with the card alone, and did not run."
 

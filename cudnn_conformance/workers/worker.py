@@ -20,6 +20,7 @@ from ..children import EXIT_SECONDS, how_it_ended, killer_of, with_this_package
 from ..libcudnn.status import status_of
 from ..machine import Gpu
 from ..records.verdicts import Verdict
+from ..terminal import printable, printable_lines
 from .messages import (
     BackendBug,
     Done,
@@ -38,6 +39,12 @@ START_SECONDS = 300
 STDERR_TAIL_BYTES = 4000
 # XLA prints a long backtrace after its reason for aborting.
 FAILED_CHECK, BACKTRACE_BYTES = re.compile(r"Check failed: .{1,300}"), 2**16
+# These would turn sound cases into errors. JAX has hundreds, so those that stay are named instead:
+# its numerics, its caches, and where it finds its libraries.
+UNFIT = re.compile(
+    r"PYTHONWARNINGS|CUPY_GPU_MEMORY_LIMIT|TF_ENABLED_DEVICE_TYPES"
+    r"|JAX_(?!DEFAULT_MATMUL_PRECISION|\w*CACHE|SKIP_CUDA_)\w+"
+)
 
 
 class HarnessError(Exception):
@@ -46,7 +53,8 @@ class HarnessError(Exception):
 
 class StartError(Exception):
     def __init__(self, backend: Backend, failure: StartFailure) -> None:
-        super().__init__(f"{backend.name} cannot run: {' '.join(failure.message.split())}")
+        words = printable(" ".join(failure.message.split()))
+        super().__init__(f"{backend.name} cannot run: {words}")
         self.backend, self.failure = backend.name, failure
 
 
@@ -117,7 +125,8 @@ class Worker:
         while not self.closed and not isinstance(message := self.receive(timeout, began), Done):
             if isinstance(message, BackendBug):
                 self.close()
-                raise HarnessError(f"the {self.backend.name} backend failed:\n{message.traceback}")
+                traceback = printable_lines(message.traceback)
+                raise HarnessError(f"the {self.backend.name} backend failed:\n{traceback}")
             if isinstance(message, Fault):
                 latest = (
                     message if message.verdict is Verdict.UNSUPPORTED else self.examined(message)
@@ -189,7 +198,8 @@ def serve_command(python: str | None) -> list[str]:
 
 
 def environment(backend: Backend, settings: Settings, gpu: Gpu | None) -> dict[str, str]:
-    variables = dict(os.environ) if backend.python else with_this_package(os.environ)
+    variables = {name: value for name, value in os.environ.items() if not UNFIT.fullmatch(name)}
+    variables = variables if backend.python else with_this_package(variables)
     if gpu and not variables.get("CUDA_VISIBLE_DEVICES", "").startswith("MIG"):
         variables["CUDA_VISIBLE_DEVICES"] = gpu.uuid
     if settings.device == "cpu":

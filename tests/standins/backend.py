@@ -175,6 +175,9 @@ def commit(fault, results):
             raise RuntimeError("cuDNN error: CUDNN_STATUS_EXECUTION_FAILED")
         case ["says", message]:
             raise RuntimeError(message)
+        case ["prints and says", message]:
+            print(f"stderr has {message}", file=sys.stderr, flush=True)
+            raise RuntimeError(message)
         case "not utf-8":
             raise RuntimeError(os.fsdecode(b"cannot open caf\xe9.so"))
         case "not supported":

@@ -136,7 +136,7 @@ class Standin(Cudnn):
         return {
             A.ENGINECFG_ENGINE: [own],
             A.ENGINECFG_KNOB_CHOICES: [own] * bool(node["tile"]),
-            A.KNOB_CHOICE_KNOB_TYPE: [KnobType.TILE_SIZE],
+            A.KNOB_CHOICE_KNOB_TYPE: [FAULTS.get("knob", KnobType.TILE_SIZE)],
             A.KNOB_CHOICE_KNOB_VALUE: [node["tile"]],
             A.ENGINE_GLOBAL_INDEX: [node["engine"]],
             A.ENGINE_NUMERICAL_NOTE: ENGINES[node["engine"]][0],
@@ -277,6 +277,9 @@ def spoil(fault, answer, operand, workspace):
             refuse(Status.EXECUTION_FAILED)
         case "allocation fails":
             refuse(Status.INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED)
+        case ["says", message]:
+            print(f"stderr has {message}", flush=True)
+            raise CudnnError("the stand-in", Status.EXECUTION_FAILED, message)
         case "abort":
             os.abort()
         case "hang":

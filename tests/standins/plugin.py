@@ -17,7 +17,8 @@ def visible_gpus():
         raise NoGpu("no NVIDIA driver is installed")
     host, size = os.environ.get("STANDIN_HOST", "here"), int(os.environ["STANDIN_GPU_BYTES"])
     cards = range(int(os.environ.get("STANDIN_GPUS", "1")))
-    return [Gpu("Pretend GPU", host, i, f"GPU-{host}-{i}", "9.0", size, "580") for i in cards]
+    capability = os.environ.get("STANDIN_CAPABILITY", "9.0")
+    return [Gpu("Pretend GPU", host, i, f"GPU-{host}-{i}", capability, size, "580") for i in cards]
 
 
 BACKENDS.clear()

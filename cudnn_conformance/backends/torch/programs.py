@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...cases.base import Case, Tensors
 from ...cases.folding import is_repeated
-from ..common import CpuOnlyBuild, Passes, Repeatable, Settings, Strided, Unsupported, to_layout
+from ..common import CpuOnlyBuild, Passes, Repeatable, Settings, Strided, to_layout
 from ..huge import Arrays
 
 Named = dict[str, Tensor]
@@ -71,8 +71,6 @@ def set_precision(case: Case) -> None:
 
 def upload(case: Case, inputs: Tensors) -> Named:
     on_gpu = torch.cuda.is_available()
-    if on_gpu and case.dtype == "bf16" and not torch.cuda.is_bf16_supported():
-        raise Unsupported("this GPU has no bf16")
     tensors = {}
     for name, array in inputs.items():
         # The CPU kernels accumulate in half types, or lack them: compute in fp32 and round once.

@@ -1,0 +1,56 @@
+"""Whether this machine can judge a case at all. It is estimated, so the answer comes at once."""
+
+import os
+import resource
+from functools import cache
+from pathlib import Path
+
+from ..cases import Case
+from ..cases.base import MAX_HOST_ELEMENTS
+from ..cases.effort import EFFORT_PER_SECOND, effort, host_bytes
+from ..judging.trials import solved_as
+from ..machine import Gpu
+from ..records.verdicts import BEYOND_THE_HOST
+
+FIRST_WITH_BF16 = 8.0  # before it, a framework emulates the type or fails
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def why_not_here(case: Case, gpu: Gpu | None, timeout: float) -> str | None:
+    return beyond_the_device(case, gpu) or beyond_the_host(case, timeout)
+
+
+def beyond_the_device(case: Case, gpu: Gpu | None) -> str | None:
+    if gpu and case.dtype == "bf16" and float(gpu.capability) < FIRST_WITH_BF16:
+        return "this GPU has no bf16"
+    if gpu and (needed := case.least_bytes) > gpu.memory_bytes:
+        return f"the tensors take {in_gib(needed)}, and the card has {in_gib(gpu.memory_bytes)}"
+    if not gpu and case.largest_tensor > MAX_HOST_ELEMENTS:
+        limit = f"past {MAX_HOST_ELEMENTS:,} it takes a GPU"
+        return f"a tensor has {case.largest_tensor:,} elements, and {limit}"
+    return None
+
+
+def beyond_the_host(case: Case, timeout: float) -> str | None:
+    solved = solved_as(case)
+    if (needed := host_bytes(case, solved)) > (limit := host_memory()):
+        why = f"judging it takes about {in_gib(needed)}, and this host allows {in_gib(limit)}"
+    elif (seconds := effort(solved) / EFFORT_PER_SECOND) > timeout:
+        why = f"its reference takes about {seconds:,.0f} s, and --case-timeout is {timeout:g}"
+    else:
+        return None
+    return f"{BEYOND_THE_HOST}: {why}"
+
+
+@cache
+def host_memory() -> int:
+    """What is allowed and not what is free, so that two runs on one host test the same cases."""
+    limits = [resource.getpagesize() * os.sysconf("SC_PHYS_PAGES")]
+    limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    texts = (file.read_text().strip() for file in map(Path, CONTAINER_LIMITS) if file.exists())
+    limits += [int(text) for text in texts if text.isdecimal()]
+    return min(limit for limit in limits if limit != resource.RLIM_INFINITY)
+
+
+def in_gib(size: int) -> str:
+    return f"{size / 2**30:,.1f} GiB"
