@@ -75,7 +75,6 @@ def started():
 def gpu_route(monkeypatch):
     """The GPU's route, with its ops placed on the CPU."""
     monkeypatch.setattr(runtime, "on_gpu", lambda: True)
-    monkeypatch.setattr(runtime, "gpu_has_bf16", lambda: True)
     monkeypatch.setattr(programs, "GPU", "/CPU:0")
 
 
@@ -120,7 +119,6 @@ def gpu_graph(case):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(runtime, "on_gpu", lambda: True)
-        patch.setattr(runtime, "gpu_has_bf16", lambda: True)
         patch.setattr(programs, "upload", lambda case, inputs: inputs)
         patch.setattr(programs, "run_on_gpu", trace)
         list(passes_of(case))

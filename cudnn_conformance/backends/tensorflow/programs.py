@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from ...cases.base import Case, Shape, Tensors
-from ..common import CACHED_CASES, Passes, Repeatable, Unsupported
+from ..common import CACHED_CASES, Passes, Repeatable
 from . import runtime
 
 Named = dict[str, tf.Tensor]
@@ -34,8 +34,6 @@ def run(
     """An input may be a tensor already."""
     compute: Callable[[], Iterator[Named]]
     if runtime.on_gpu():
-        if case.dtype == "bf16" and not runtime.gpu_has_bf16():
-            raise Unsupported("this GPU has no bf16")
         compute = partial(run_on_gpu, case, program, upload(case, inputs))
     else:
         compute = partial(run_on_cpu, case, program, inputs, needs_xla_on_cpu)

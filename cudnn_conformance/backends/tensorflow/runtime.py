@@ -81,8 +81,3 @@ def nondeterminism_allowed() -> Iterator[None]:
 
 def on_gpu() -> bool:
     return bool(tf.config.list_logical_devices("GPU"))
-
-
-def gpu_has_bf16() -> bool:
-    details = tf.config.experimental.get_device_details(tf.config.get_visible_devices("GPU")[0])
-    return details.get("compute_capability", (8, 0)) >= (8, 0)
