@@ -1,8 +1,9 @@
 """What to make of an error that names no shape."""
 
+import re
 from collections.abc import Iterator
 
-from ..libcudnn.status import find_status
+from ..libcudnn.status import BEFORE_9, PREFIX, Status, find_status
 
 CAPTURE = "cudnn-conformance capture -o cases.txt -- COMMAND"
 REPLAY = "cudnn-conformance run --cases cases.txt"
@@ -26,6 +27,22 @@ MEANINGS = {
 NO_ENGINE = "No engine would run a convolution: for want of memory, or as none supports its shape."
 BAD_KERNEL = "A kernel failed, and a later call noticed. It need not be one of cuDNN's."
 STRAY_WRITE = "An engine wrote outside its buffers. `run --engines all` on its case names it."
+NO_PLAN = (
+    "NVIDIA's frontend found no engine for a graph, which in PyTorch is attention. This cuDNN does "
+    "not support its sizes, type or mask on this GPU, or cannot load its runtime compiler, NVRTC."
+)
+FAILED_ATTENTION = (
+    "cuDNN's attention had a plan, but could not run it, and PyTorch dropped the reason. A size "
+    "past a kernel's limit, a full GPU and an earlier kernel's failure are the usual causes."
+)
+NO_HEURISTICS = (
+    "NVIDIA's frontend asked cuDNN for a graph's engines, and the query failed. The graph is not "
+    f"supported, or a part of cuDNN could not be loaded. {DOCTOR}"
+)
+FAILED_LAUNCH = (
+    "TensorFlow's call of cuDNN failed; the status is in an earlier line of its log. A full GPU "
+    "and an earlier kernel's failure are the usual causes."
+)
 # Errors that come without a status.
 PHRASES = {
     **dict.fromkeys(("unable to find an engine", "find a valid cudnn algorithm"), NO_ENGINE),
@@ -44,19 +61,39 @@ PHRASES = {
         ),
         f"cuDNN could not be loaded, or is not the version that the framework needs. {DOCTOR}",
     ),
+    **dict.fromkeys(("no execution plans support", "no execution plans built"), NO_PLAN),
+    "no valid engine configs": NO_PLAN,
+    **dict.fromkeys(("mha_graph.execute(", "mha_graph->execute("), FAILED_ATTENTION),
+    "heuristic_query_failed": NO_HEURISTICS,
+    "launch failure : input shape": FAILED_LAUNCH,
+    "cudnn frontend error": "NVIDIA's frontend could not build or run a graph of cuDNN's.",
 }
 STATUS_WORDS = ("cudnn_status_", "cudnn status: ")
 MOST_LINES_TRIED = 100
+STATUSES = [PREFIX + name for name in (*Status.__members__, *BEFORE_9.values())]
+WRAPPED_STATUS = re.compile(r"\s*".join(PREFIX) + r"[A-Z_\r\n]{1,80}")
 
 
 def explanation(text: str) -> str | None:
     """Of the first status in the text, or else of a phrase."""
+    text = WRAPPED_STATUS.sub(rejoined, text, MOST_LINES_TRIED)
     lower = text.lower()
     for line in lines_with_a_status(text, lower):
         if status := find_status(line):
             meaning = next((m for word, m in MEANINGS.items() if word in status), "")
             return f"{status}: {meaning}".rstrip(": ")
-    return next((meaning for phrase, meaning in PHRASES.items() if phrase in lower), None)
+    # Without white space, a phrase may have been wrapped anywhere.
+    words = lower.encode(errors="replace").translate(None, b" \t\r\n")
+    names_cudnn = b"cudnn" in words  # one search that spares many
+    tried = (phrase for phrase in PHRASES if names_cudnn or "cudnn" not in phrase)
+    return next((PHRASES[p] for p in tried if p.replace(" ", "").encode() in words), None)
+
+
+def rejoined(status: re.Match[str]) -> str:
+    """The longest status that the lines spell, as the next line may begin with capitals anyway."""
+    joined = "".join(status[0].split())
+    name = max(filter(joined.startswith, STATUSES), key=len, default="")
+    return name + "\n" * status[0].endswith("\n") if name not in status[0] else status[0]
 
 
 def lines_with_a_status(text: str, lower: str) -> Iterator[str]:

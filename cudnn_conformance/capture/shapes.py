@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import accumulate
+from operator import mul
 from typing import Any, NamedTuple
 
 from ..cases import Case, CaseError, Conv, ConvTranspose
@@ -18,6 +20,10 @@ class Inexpressible(Exception):
     """Names work that no case id stands for."""
 
 
+class Mismatch(Inexpressible):
+    """Says which parts of a shape do not fit each other."""
+
+
 class Described(NamedTuple):
     """A tensor, with its channels first. A filter may come without strides."""
 
@@ -29,6 +35,28 @@ class Described(NamedTuple):
     def has_gaps(self) -> bool:
         extents = (n * stride for n, stride in zip(self.shape, self.strides, strict=False) if n > 1)
         return max(extents, default=0) > math.prod(self.shape)
+
+    @property
+    def is_dense(self) -> bool:
+        """Without gaps or overlaps, in any order of its axes."""
+        axes = sorted((step, n) for n, step in zip(self.shape, self.strides, strict=False) if n > 1)
+        extents = [1, *(step * n for step, n in axes)]
+        return len(self.strides) == len(self.shape) and [step for step, _ in axes] == extents[:-1]
+
+
+def strides_in(minor_to_major: Sequence[int], shape: Shape) -> Shape:
+    steps = accumulate((shape[axis] for axis in minor_to_major), mul, initial=1)
+    return tuple(step for _, step in sorted(zip(minor_to_major, steps, strict=False)))
+
+
+def laid_out(dtype: str, shape: Shape, channels_last: bool) -> Described:
+    order = [1, *range(len(shape) - 1, 1, -1), 0] if channels_last else []
+    return Described(dtype, shape, strides_in(order, shape))
+
+
+def agree(what: str, *values: object) -> None:
+    if others := [value for value in values if value != values[0]]:
+        raise Mismatch(f"{what} is both {values[0]} and {others[0]}")
 
 
 def type_of(what: str, *names: str) -> str:
@@ -58,7 +86,7 @@ def convolution(
 ) -> Case:
     dtype, rank = type_of("convolution", x.dtype, w.dtype), len(x.shape) - 2
     if rank < 1 or len(w.shape) != len(x.shape) or not w.shape[1] or x.shape[1] % w.shape[1]:
-        raise Inexpressible(f"a convolution of {[*x.shape]} by the filter {[*w.shape]}")
+        raise Mismatch(f"a convolution of {[*x.shape]} by the filter {[*w.shape]}")
     if min(map(min, pad), default=0) < 0:
         raise Inexpressible("a convolution with negative padding")
     axes: dict[str, Sequence[Any]] = {"size": x.shape[2:], "kernel": w.shape[2:]}
@@ -74,7 +102,7 @@ def convolution(
     )
     n, k, *out = case.upstream_shapes["dy"]
     if y and y.shape != (n, k, *[1] * is_row, *out):
-        raise Inexpressible(f"{case} with an output of {[*y.shape]}")
+        raise Mismatch(f"{case} with an output of {[*y.shape]}")
     return case
 
 
