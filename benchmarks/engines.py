@@ -16,9 +16,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from cudnn_conformance.cases import Conv
-from cudnn_conformance.cases.fuzz import fuzzed
-from cudnn_conformance.launch import pytest_command, pytest_environment
+from cudnn_conformance.host.launch import pytest_command, pytest_environment
+from cudnn_conformance.ops.conv.case import Conv
+from cudnn_conformance.ops.fuzzing import fuzzed
 from cudnn_conformance.records.folder import RESULTS_FILE
 
 CASES_PER_PROCESS_SECOND = 8  # more than can be done

@@ -14,9 +14,10 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from cudnn_conformance.cases.fills import Fill, make_inputs
-from cudnn_conformance.cases.lists import read_file_or_list
-from cudnn_conformance.launch import ROOT
+from cudnn_conformance.host.launch import ROOT
+from cudnn_conformance.numerics.fills import Fill
+from cudnn_conformance.ops import make_inputs
+from cudnn_conformance.ops.lists import read_file_or_list
 from cudnn_conformance.plugin.options import SHIPPED_LISTS
 
 from .ops import REFERENCES

@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 
 from cudnn_conformance.backends import BACKENDS
-from cudnn_conformance.launch import ROOT, pytest_command, pytest_environment
+from cudnn_conformance.host.launch import ROOT, pytest_command, pytest_environment
 from cudnn_conformance.records.folder import RESULTS_FILE
 
 SAMPLE_SECONDS = 1

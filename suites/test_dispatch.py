@@ -2,9 +2,9 @@ from typing import Any
 
 import pytest
 
-from cudnn_conformance.dispatch.case import VANISHING_RATE, KerasRnn
-from cudnn_conformance.dispatch.check import DispatchCheck
-from cudnn_conformance.dispatch.criteria import Mask
+from cudnn_conformance.checks.keras_dispatch import DispatchCheck
+from cudnn_conformance.keras_layers.case import VANISHING_RATE, KerasRnn
+from cudnn_conformance.keras_layers.criteria import Mask
 from cudnn_conformance.plugin.session import assert_conforms
 from cudnn_conformance.records.schema import Record
 from reference.keras_rnn import keras_rnn

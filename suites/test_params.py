@@ -2,9 +2,8 @@ from typing import Any
 
 import pytest
 
-from cudnn_conformance.cases import parse_case
-from cudnn_conformance.cases.canaries import CANARIES
 from cudnn_conformance.checks.params import Edge, Refusal, StridedView
+from cudnn_conformance.ops import OPS, parse_case
 from cudnn_conformance.plugin.session import assert_conforms
 from cudnn_conformance.records.schema import Record
 from reference.bnorm import bnorm
@@ -15,7 +14,7 @@ from reference.rnn import rnn
 
 REFERENCES: list[Any] = [conv, convtranspose, pool, bnorm, rnn]
 # A valid case of each op, with its reference.
-VALID = {op.__name__: (parse_case(CANARIES[op.__name__]), op) for op in REFERENCES}
+VALID = {op.__name__: (parse_case(OPS[op.__name__].canary), op) for op in REFERENCES}
 
 # Each names a function of backends/cupy/invalid_calls.py, under the op that has to work after it.
 INVALID_CALLS = {

@@ -1,7 +1,7 @@
 import pytest
 
-from cudnn_conformance.cases.ops import CASE_TYPES
 from cudnn_conformance.checks.speed import SpeedCheck
+from cudnn_conformance.ops import CASE_TYPES
 from cudnn_conformance.plugin.benchmarking import replay, worker_time
 from cudnn_conformance.plugin.session import assert_conforms
 from cudnn_conformance.records.schema import Record

@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from cudnn_conformance.machine import NoGpu, visible_gpu
+from cudnn_conformance.host.gpus import NoGpu, visible_gpu
 from tests.runs import Suites
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from cudnn_conformance.capture import logs
 from cudnn_conformance.capture.ledger import Ledger
-from cudnn_conformance.cases import read_case_file
+from cudnn_conformance.ops.lists import read_case_file
 from tests.runs import ROOT, wait_for
 from tests.test_import import DUMPED, TORCH_CASES, log
 

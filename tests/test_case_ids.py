@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cudnn_conformance.cases import CaseError, parse_case, parsing, read_case_file
+from cudnn_conformance.cases import CaseError
+from cudnn_conformance.ops import parse_case
+from cudnn_conformance.ops.lists import read_case_file
 from tests.strategies import cases
 
 CANONICAL = "conv-n8-c3-k64-in24x24-kernel7x7-stride2x2-pad3x3-bias-fp16-nhwc"
@@ -120,7 +122,7 @@ def test_a_case_file_reads_as_people_save_it(tmp_path, newline):
     ],
 )
 def test_a_bad_case_file_names_the_line(tmp_path, monkeypatch, content, told):
-    monkeypatch.setattr(parsing, "MAX_FILE_BYTES", 4096)
+    monkeypatch.setattr("cudnn_conformance.ops.lists.MAX_FILE_BYTES", 4096)
     (tmp_path / "cases").write_bytes(content)
     with pytest.raises(CaseError, match=told):
         read_case_file(tmp_path / "cases")

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from cudnn_conformance.running.culprit import find_culprit
+from cudnn_conformance.runner.culprit import find_culprit
 
 HISTORY = range(100)
 

@@ -8,7 +8,6 @@ from benchmarks.detection.faults import FAULTS
 from benchmarks.detection.faults.planting import TYPES
 from benchmarks.detection.rules import OURS, assert_close, vl_testnn
 from benchmarks.ops import REFERENCES, tier
-from cudnn_conformance.cases.effort import effort
 from cudnn_conformance.cases.precision import BFLOAT16, FLOAT16, FLOAT32
 
 torch = pytest.importorskip("torch")
@@ -17,7 +16,9 @@ torch = pytest.importorskip("torch")
 @pytest.mark.parametrize("dtype", TYPES)
 @pytest.mark.parametrize("op", REFERENCES)
 def test_the_standard_tier_catches_every_fault(op, dtype):
-    cases = sorted((c for c in tier("standard") if (c.op, c.dtype) == (op, dtype)), key=effort)
+    cases = sorted(
+        (c for c in tier("standard") if (c.op, c.dtype) == (op, dtype)), key=lambda c: c.products
+    )
     at_large = [fault for fault in FAULTS if op in fault.ops and dtype in fault.types]
     assert len(at_large) >= 10
     for case in cases:

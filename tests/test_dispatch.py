@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from cudnn_conformance.backends import keras as keras_backend
-from cudnn_conformance.backends.common import Settings
+from cudnn_conformance.backends.common import Settings, file_for
 from cudnn_conformance.checks.base import Context
 from cudnn_conformance.libcudnn.log import Call
 from cudnn_conformance.plugin.planning import Planner
@@ -21,7 +21,7 @@ from tests.runs import ROOT
 BY_NAME = {check.name: check for check in CHECKS}
 ON_CPU = Context(None, seed=0, timeout=60)
 ON_GPU = Context(SimpleNamespace(memory_bytes=2**30), seed=0, timeout=60)
-RNN_CALL = Call("rnn", "fwd", None, "9.19.0")
+RNN_CALL = Call("", None, "9.19.0", function="cudnnRNNForward")
 
 
 def worker_of(backend, run):
@@ -170,7 +170,7 @@ def run_every_check(backend):
 
     def run(job):
         calls.clear()
-        (fetch,) = keras_backend.rnn(job.case, job.fills[0])
+        (fetch,) = file_for(keras_backend.__name__, job.case).run(job.case, job.fills[0])
         return Execution([PassResult(index, "fwd", fetch(), calls) for index in (0, 1)])
 
     context = ON_GPU if pretend else ON_CPU

@@ -15,13 +15,13 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from cudnn_conformance import launch
 from cudnn_conformance.backends import BACKENDS
-from cudnn_conformance.cases.canaries import CANARIES
+from cudnn_conformance.cli.doctor import doctor
 from cudnn_conformance.doctor import checkup, diagnose_backend, gathering, trial, wheels
-from cudnn_conformance.doctor.command import doctor
 from cudnn_conformance.doctor.facts import CaseResult, Trial
-from cudnn_conformance.machine import Gpu
+from cudnn_conformance.doctor.trial import CANARIES
+from cudnn_conformance.host import launch
+from cudnn_conformance.host.gpus import Gpu
 
 STANDINS = Path(__file__).parent / "standins"
 GPU = Gpu("Pretend GPU", "here", 0, "GPU-0", "9.0", 2**33, "580")

@@ -6,7 +6,7 @@ import pytest
 
 from cudnn_conformance.doctor.diagnosis import diagnose
 from cudnn_conformance.doctor.facts import CaseResult, Installation, Machine, Trial, Wheel
-from cudnn_conformance.machine import Gpu
+from cudnn_conformance.host.gpus import Gpu
 
 FOLDER = "/env/nvidia/cudnn/lib"
 WHEEL = Wheel("nvidia-cudnn-cu13", "9.19.0.56", FOLDER, intact=True)

@@ -11,8 +11,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from cudnn_conformance.dispatch.archive import MAX_CONFIG_BYTES, MAX_DEPTH
-from cudnn_conformance.dispatch.command import explain
+from cudnn_conformance.cli.explain import explain
+from cudnn_conformance.keras_layers.archive import MAX_CONFIG_BYTES, MAX_DEPTH
 from tests.runs import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # Keras warns of every mask that it drops

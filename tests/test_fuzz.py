@@ -1,9 +1,10 @@
 from collections import Counter
 
-from cudnn_conformance.cases import Conv, parse_case
-from cudnn_conformance.cases.fuzz import fuzzed
-from cudnn_conformance.cases.ops import CASE_TYPES, WindowCase
 from cudnn_conformance.cases.precision import PRECISIONS
+from cudnn_conformance.cases.spatial import WindowCase
+from cudnn_conformance.ops import CASE_TYPES, parse_case
+from cudnn_conformance.ops.conv.case import Conv
+from cudnn_conformance.ops.fuzzing import fuzzed
 
 CASES = fuzzed(2000, seed=1)
 

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from cudnn_conformance.doctor.variables import numerics_of
-from cudnn_conformance.gate.statistics import chance_of_so_many
+from cudnn_conformance.upgrade.gate.statistics import chance_of_so_many
 from tests.folders import CASE, OTHER, card, failed, invoke, passed, swept, timed, write_run, wrong
 
 FALLBACK = {"verdict": "fallback", "cudnn": False}

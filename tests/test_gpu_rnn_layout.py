@@ -11,9 +11,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from cudnn_conformance.backends.rnn_weights import packed, unpacked_gradients
-from cudnn_conformance.cases.ops import Rnn
 from cudnn_conformance.libcudnn.constants import MathType, RnnAlgorithm
+from cudnn_conformance.ops.rnn.case import Rnn
+from cudnn_conformance.ops.rnn.weights import packed, unpacked_gradients
 
 pytestmark = [
     pytest.mark.gpu,
@@ -51,7 +51,7 @@ def described(case, size, places):
 @pytest.mark.parametrize("dtype", MATH_TYPES)
 @pytest.mark.parametrize(("mode", "projects"), CELLS)
 def test_each_weight_lies_where_cudnn_says(monkeypatch, mode, projects, dtype):
-    direct = import_module("cudnn_conformance.backends.cupy.recurrent")
+    direct = import_module("cudnn_conformance.backends.cupy.rnn")
     monkeypatch.setattr(direct, "math_type", lambda case: MATH_TYPES[case.dtype])
     differences = []
     for case in cases(mode, projects, dtype):

@@ -11,14 +11,14 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from benchmarks.ops import REFERENCES
-from cudnn_conformance.backends.common import Settings, from_layout, to_layout
+from cudnn_conformance.backends.common import Settings, file_for, from_layout, to_layout
 from cudnn_conformance.backends.huge import Arrays
-from cudnn_conformance.cases import CaseError, folding, parse_case, sampling
+from cudnn_conformance.cases import CaseError, folding, sampling
 from cudnn_conformance.cases.folding import fold_of, is_folded, is_repeated
-from cudnn_conformance.judging import widened
-from cudnn_conformance.judging.judge import judge
-from cudnn_conformance.judging.trials import solved_as, trials_of
-from cudnn_conformance.running.shrinking import simpler
+from cudnn_conformance.checks.judge import judge
+from cudnn_conformance.ops import effort, parse_case, trials_of
+from cudnn_conformance.ops.rnn import widened
+from cudnn_conformance.runner.shrinking import simpler
 from cudnn_conformance.workers.messages import Execution, PassResult
 from reference.network import network
 from tests import strategies
@@ -186,7 +186,7 @@ def test_each_framework_fills_and_surveys(all_is_huge, backend):
         module.start(Settings("cpu"))
     for case in map(parse_case, FOLDABLE):
         assert is_folded(case)
-        judgement = judged(case, getattr(module, case.op))
+        judgement = judged(case, file_for(module.__name__, case).run)
         assert judgement.verdict == "pass", (case.id, judgement.reasons)
 
 
@@ -225,7 +225,7 @@ def test_a_widened_rnn_shows_a_lost_tail_of_units(all_is_huge, dtype):
         inputs["w_hh_0"][:, -16:] = 0
 
     case = parse_case(f"rnn-gru-n9-t6-c40-h96-{dtype}")
-    assert solved_as(case).id == f"rnn-gru-n3-t6-c4-h5-{dtype}"
+    assert effort(case).solved.id == f"rnn-gru-n3-t6-c4-h5-{dtype}"
     assert judged(case, on_the_whole()).verdict == "pass"
     assert judged(case, on_the_whole(before=lose)).failed_passes == ["fwd", "bwd"]
 

@@ -14,8 +14,8 @@ import pytest
 
 from cudnn_conformance.capture import importing, ledger, pasted
 from cudnn_conformance.capture.importing import imported
-from cudnn_conformance.capture.work import Work
-from cudnn_conformance.cases import parse_case
+from cudnn_conformance.ops import parse_case
+from cudnn_conformance.ops.reading import Work
 from tests.runs import ROOT
 
 LOGS = ROOT / "tests/logs"

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from cudnn_conformance.cases import parse_case
-from cudnn_conformance.judging.trials import trials_of
+from cudnn_conformance.ops import parse_case, trials_of
 from reference.rnn import rnn
 
-recurrent = pytest.importorskip("cudnn_conformance.backends.jax.recurrent")
+pytest.importorskip("jax")
+
+from cudnn_conformance.backends.jax import rnn as recurrent
 
 
 def standin(x, h0, c0, weights, lengths, c, h, layers, dropout, bidir, precision):
@@ -21,7 +22,7 @@ def test_the_weights_are_packed_as_jax_unpacks_them(monkeypatch, options):
     monkeypatch.setattr(recurrent.cudnn_rnn, "lstm", standin)
     case = parse_case(f"rnn-lstm-n3-t4-c5-h6-{options}-tf32")
     trial, _ = trials_of(case, rnn, 0)
-    forward, backward = (fetch() for fetch in recurrent.rnn(case, trial.inputs))
+    forward, backward = (fetch() for fetch in recurrent.run(case, trial.inputs))
     assert (forward | backward).keys() == trial.expected.keys()
     for name, actual in (forward | backward).items():
         assert np.all(abs(actual - trial.expected[name]) <= trial.bounds[name]), name

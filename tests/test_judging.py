@@ -7,21 +7,23 @@ import pytest
 from hypothesis import given, settings
 
 from benchmarks.ops import REFERENCES
-from cudnn_conformance.cases import parse_case
-from cudnn_conformance.cases.fills import Fill, fills_of, make_inputs
-from cudnn_conformance.judging.compare import compare
-from cudnn_conformance.judging.judge import judge
-from cudnn_conformance.judging.trials import trials_of
+from cudnn_conformance.checks.judge import judge
 from cudnn_conformance.libcudnn.log import Call
-from cudnn_conformance.records.verdicts import Verdict
+from cudnn_conformance.numerics.compare import compare
+from cudnn_conformance.numerics.fills import Fill
+from cudnn_conformance.numerics.verdicts import Verdict
+from cudnn_conformance.ops import make_inputs, parse_case, trials_of
+from cudnn_conformance.ops.op import op_of
 from cudnn_conformance.workers.messages import Execution, Fault, PassResult
 from reference import rnn_cells
 from tests.standins.backend import by_pass, solve
 from tests.strategies import cases
 
+NODES = {"fwd": "CONVOLUTION_FORWARD", "wgrad": "CONVOLUTION_BACKWARD_FILTER"}
+
 
 def heard(engine=0, operation="fwd", notes=(), **knobs):
-    return [Call("conv", operation, engine, "9.19.0", knobs, notes)]
+    return [Call("", engine, "9.19.0", knobs, notes, graph=(NODES[operation],))]
 
 
 def judged(case, kernel=solve, notes=(), calls=None):
@@ -199,10 +201,10 @@ def test_a_transform_rounds_even_where_every_tap_meets_padding():
 
 def test_an_average_under_wide_padding_does_not_underflow_on_its_way():
     torch = pytest.importorskip("torch")
-    from cudnn_conformance.backends.torch.spatial import pool_forward
+    from cudnn_conformance.backends.torch.pool import forward
 
     x = torch.full((1, 1, 1, 1), 13 * 2**-24, dtype=torch.float16)
-    y = pool_forward(parse_case("pool-avg-n1-c1-in1x1-kernel3x3-pad2x2-fp16-nchw"), x)["y"]
+    y = forward(parse_case("pool-avg-n1-c1-in1x1-kernel3x3-pad2x2-fp16-nchw"), x)["y"]
     assert (y == x).all()
 
 
@@ -216,7 +218,7 @@ def test_partial_sums_in_a_half_type_need_the_engines_note():
 @pytest.mark.parametrize("dtype", ["bf16", "fp16", "fp64"])
 def test_no_window_of_a_max_pool_has_a_tie(size, dtype):
     case = parse_case(f"pool-max-n1-c2-{size}-{dtype}-nchw")
-    for fill in fills_of(case):
+    for fill in op_of(case).fills(case):
         x = make_inputs(case, fill, 0)["x"].astype(np.float64)
         windows = np.lib.stride_tricks.sliding_window_view(x, case.kernel, (2, 3))
         ordered = np.sort(windows.reshape(-1, np.prod(case.kernel)))

@@ -5,9 +5,17 @@ from pathlib import Path
 
 import pytest
 
-from cudnn_conformance.cases import parse_case
-from cudnn_conformance.judging.proof import is_proven
-from cudnn_conformance.libcudnn.log import Call, calls_in
+from cudnn_conformance.libcudnn.log import Call, parse_call
+from cudnn_conformance.ops import OPS, parse_case
+from cudnn_conformance.ops.op import calls_for, unproven
+
+
+def case_of(op):
+    return parse_case(OPS[op].canary)
+
+
+def calls_in(logged, op="conv"):
+    return calls_for(case_of(op), filter(None, map(parse_call, logged)))
 
 
 def messages(name):
@@ -16,7 +24,7 @@ def messages(name):
 
 def test_a_convolution_logged_twice_is_one_call_with_its_engine():
     knobs = {"TILE_SIZE": 5, "KBLOCK": 3, "STAGES": 6}
-    expected = Call("conv", "dgrad", 57, "9.19.0", knobs, ("TENSOR_CORE",))
+    expected = Call("dgrad", 57, "9.19.0", knobs, ("TENSOR_CORE",))
     assert calls_in(messages("dgrad_bf16")) == [expected]
     assert calls_in(messages("dgrad_bf16")[-1:]) == [expected]
 
@@ -31,7 +39,17 @@ def test_a_convolution_logged_twice_is_one_call_with_its_engine():
     ],
 )
 def test_the_work_of_each_op_is_recognised(name, work):
-    assert [(call.op, call.operation, call.engine) for call in calls_in(messages(name))] == work
+    calls = (
+        (op, call)
+        for op in ("conv", "pool", "bnorm", "rnn")
+        for call in calls_in(messages(name), op)
+    )
+    assert [(op, call.operation, call.engine) for op, call in calls] == work
+
+
+def test_a_call_keeps_the_operations_of_its_graph():
+    assert calls_in(messages("dgrad_bf16"))[0].graph == ("CONVOLUTION_BACKWARD_DATA",)
+    assert calls_in(messages("fused"))[0].graph == ("CONVOLUTION_FORWARD", "POINTWISE", "POINTWISE")
 
 
 @pytest.mark.parametrize(
@@ -44,7 +62,8 @@ def test_the_work_of_each_op_is_recognised(name, work):
     ],
 )
 def test_a_call_has_the_type_and_the_layout_that_cudnn_was_given(name, form):
-    assert {(call.dtype, call.layout) for call in calls_in(messages(name))} == {form}
+    calls = filter(None, map(parse_call, messages(name)))
+    assert {(call.dtype, call.layout) for call in calls} == {form}
 
 
 def test_building_a_plan_or_adding_a_bias_is_no_work():
@@ -54,7 +73,7 @@ def test_building_a_plan_or_adding_a_bias_is_no_work():
 
 
 def test_an_rnn_backward_pass_needs_both_of_its_calls():
-    case, calls = parse_case("rnn-gru-n1-t1-c1-h1-fp32"), calls_in(messages("rnn_backward"))
-    assert is_proven(case, "bwd", calls)
-    assert not is_proven(case, "bwd", calls[:1])
-    assert not is_proven(case, "fwd", calls)
+    case, calls = parse_case("rnn-gru-n1-t1-c1-h1-fp32"), calls_in(messages("rnn_backward"), "rnn")
+    assert not unproven(case, "bwd", calls)
+    assert unproven(case, "bwd", calls[:1])
+    assert unproven(case, "fwd", calls)

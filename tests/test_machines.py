@@ -11,8 +11,8 @@ import pynvml
 import pytest
 
 from benchmarks.ops import tier
-from cudnn_conformance import machine
 from cudnn_conformance.checks import admission
+from cudnn_conformance.host.gpus import visible_gpu
 from cudnn_conformance.plugin.options import DEFAULT_TIMEOUT
 from tests.runs import ROOT, convs_numbered
 
@@ -40,7 +40,7 @@ def test_a_card_whose_memory_nvml_does_not_tell_is_a_gpu(monkeypatch, code):
     for name, answer in (answers | {"SystemGetDriverVersion": "580"}).items():
         monkeypatch.setattr(pynvml, f"nvml{name}", lambda *_, answer=answer: answer)
     monkeypatch.setattr(pynvml, "nvmlDeviceGetMemoryInfo", refuse)
-    gpu = machine.visible_gpu()
+    gpu = visible_gpu()
     assert (gpu.model, gpu.memory_bytes, gpu.free_bytes()) == ("NVIDIA GB10", 120 * 2**30, None)
 
 

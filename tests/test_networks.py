@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from cudnn_conformance.backends.layers import layer_by_layer
-from cudnn_conformance.cases.fills import Fill, make_inputs
-from cudnn_conformance.judging.training import training_trials
+from cudnn_conformance.numerics.fills import Fill
+from cudnn_conformance.ops import make_inputs
+from cudnn_conformance.ops.network.training import training_trials
 from reference.network import network
 from suites.cases.network import lenet, tagger
 from tests.standins.backend import by_pass, solve

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cudnn_conformance.nightly import Night
+from cudnn_conformance.upgrade.nightly import Night
 from tests.folders import failed, invoke, passed, write_run
 from tests.runs import ROOT, Run
 
@@ -21,7 +21,7 @@ def clock(monkeypatch):
     """The night's, stopped a day ahead, so that no machine is too slow for the phases."""
     stopped = SimpleNamespace(now=int(time.time()) + 24 * 3600)
     stand_in = SimpleNamespace(time=lambda: stopped.now)
-    monkeypatch.setattr("cudnn_conformance.nightly.night.time", stand_in)
+    monkeypatch.setattr("cudnn_conformance.upgrade.nightly.night.time", stand_in)
     return stopped
 
 

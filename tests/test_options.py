@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from cudnn_conformance import __version__
+from tests.folders import invoke
 from tests.runs import ROOT, convs_numbered
 
 (CASE,) = convs_numbered(1)
@@ -92,3 +94,14 @@ sys.exit(code or sorted({{"torch", "jax", "tensorflow", "cupy"}} & set(sys.modul
     command = [sys.executable, "-c", program, f"--report-dir={tmp_path}"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_help_of_run_has_our_options_and_not_pytests():
+    text = invoke("run", "--help").stdout
+    assert all(f"  {flag}" in text for flag in ("--case ID", "--engines", "--shard I/N"))
+    assert "--conformance" not in text
+    assert len(text.splitlines()) < 70
+
+
+def test_the_version_is_printed():
+    assert invoke("--version").stdout == f"cudnn-conformance {__version__}\n"

@@ -2,7 +2,7 @@ import pytest
 
 from cudnn_conformance.checks import Context
 from cudnn_conformance.checks.params import Refusal
-from cudnn_conformance.records.verdicts import Verdict
+from cudnn_conformance.numerics.verdicts import Verdict
 from cudnn_conformance.workers.messages import Fault
 from cudnn_conformance.workers.pool import WorkerPool
 from suites.test_params import VALID

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 import reference
-from cudnn_conformance.cases import parse_case
-from cudnn_conformance.cases.ops import CASE_TYPES
+from cudnn_conformance.ops import CASE_TYPES, parse_case
 from tests.strategies import random_tensors, reference_results
 
 STEP = 1e-6

@@ -14,7 +14,12 @@ import onnx
 import pytest
 from onnx.backend.test.case import node as node_cases
 
-from cudnn_conformance.cases import BNorm, Conv, ConvTranspose, Pool, Rnn, parse_case
+from cudnn_conformance.ops import parse_case
+from cudnn_conformance.ops.bnorm.case import BNorm
+from cudnn_conformance.ops.conv.case import Conv
+from cudnn_conformance.ops.convtranspose.case import ConvTranspose
+from cudnn_conformance.ops.pool.case import Pool
+from cudnn_conformance.ops.rnn.case import Rnn
 from tests.strategies import reference_results
 
 MODULES = r"conv(transpose)?|(max|average|global\w+)pool|batch_?norm\w*|lstm|gru|rnn"

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from cudnn_conformance.cases import parse_case
+from cudnn_conformance.ops import parse_case
 from reference import windows
 from tests.strategies import (
     bnorms,
@@ -18,7 +18,8 @@ from tests.strategies import (
 )
 
 torch = pytest.importorskip("torch")
-torch_results = pytest.importorskip("benchmarks.plain.pytorch").torch_results
+
+from benchmarks.plain.pytorch import torch_results  # noqa: E402
 
 repeatable = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 

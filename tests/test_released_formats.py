@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from cudnn_conformance.gate import load_run
 from cudnn_conformance.records.codec import decoded
+from cudnn_conformance.upgrade.gate import load_run
 from tests.folders import invoke
 from tests.runs import ROOT, convs_numbered
 

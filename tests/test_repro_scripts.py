@@ -15,8 +15,8 @@ import pytest
 
 from cudnn_conformance.backends import BACKENDS
 from cudnn_conformance.backends.common import Settings
-from cudnn_conformance.cases import parse_case
-from cudnn_conformance.judging.algorithms import Algorithm
+from cudnn_conformance.ops import parse_case
+from cudnn_conformance.ops.conv.algorithms import Algorithm
 from cudnn_conformance.repro import ScriptRequest, write_script
 
 ROOT = Path(__file__).parents[1]

@@ -6,10 +6,10 @@ import pytest
 from msgspec import convert
 from msgspec.structs import replace
 
+from cudnn_conformance.numerics.verdicts import Kind
 from cudnn_conformance.records.known import KnownIssues
 from cudnn_conformance.records.known_file import read_known_issues
 from cudnn_conformance.records.symptoms import Symptom
-from cudnn_conformance.records.verdicts import Kind
 from tests.folders import as_read, failed
 from tests.runs import ROOT
 

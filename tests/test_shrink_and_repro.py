@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from cudnn_conformance.cases import parse_case
-from cudnn_conformance.running.shrinking import shrink
+from cudnn_conformance.ops import parse_case
+from cudnn_conformance.runner.shrinking import shrink
 
 BIG = "conv-n8-c12-k24-in20x18-kernel5x5-stride2x2-pad3x3-dilation2x1-groups3-bias-fp16-nhwc"
 

@@ -5,11 +5,11 @@ import signal
 import pytest
 
 from cudnn_conformance.backends.common import Settings
-from cudnn_conformance.cases import parse_case
-from cudnn_conformance.cases.fills import Fill, make_inputs
-from cudnn_conformance.soak.watch import Watch
+from cudnn_conformance.numerics.fills import Fill
+from cudnn_conformance.ops import make_inputs, parse_case
+from cudnn_conformance.runner.watch import Watch
 from cudnn_conformance.workers.messages import Burst, Job
-from cudnn_conformance.workers.serve import Server
+from cudnn_conformance.workers.server import Server
 from tests.runs import convs_numbered, wait_for
 
 CASES = [*convs_numbered(3), "rnn-gru-n1-t2-c3-h4-fp64", "bnorm-train-n2-c2-in3-fp16-nhwc"]

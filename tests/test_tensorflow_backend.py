@@ -6,21 +6,22 @@ from itertools import count
 import numpy as np
 import pytest
 
+from cudnn_conformance.backends.common import file_for
+from cudnn_conformance.ops.op import op_of
+
 pytest.importorskip("tensorflow")
 
 import tensorflow as tf
 from tensorflow.python.eager import context
 from tensorflow.python.framework import config, kernels
 
-from cudnn_conformance.backends import BACKENDS
 from cudnn_conformance.backends import tensorflow as backend
 from cudnn_conformance.backends.common import CpuOnlyBuild, Settings, Unsupported
 from cudnn_conformance.backends.huge import extremes
-from cudnn_conformance.backends.tensorflow import huge, indexing, programs, recurrent, runtime
-from cudnn_conformance.cases import parse_case
+from cudnn_conformance.backends.tensorflow import huge, indexing, programs, runtime
 from cudnn_conformance.cases.folding import as_drawn, fold_of
 from cudnn_conformance.doctor.variables import NUMERICS
-from cudnn_conformance.judging.trials import trials_of
+from cudnn_conformance.ops import parse_case, trials_of
 from tests.standins import tensorflow_rnn
 
 SPATIAL = [
@@ -87,12 +88,12 @@ def trials(case):
 
 
 def passes_of(case):
-    return getattr(backend, case.op)(case, trials(case)[0].inputs)
+    return run(case, trials(case)[0].inputs)
 
 
 def assert_right(case):
     for trial in trials(case):
-        passes = [fetch() for fetch in getattr(backend, case.op)(case, trial.inputs)]
+        passes = [fetch() for fetch in run(case, trial.inputs)]
         wanted = [{f"d{name}" for name in names} for names in case.gradient_passes.values()]
         assert [set(results) for results in passes[1:]] == wanted
         results = {name: array for results in passes for name, array in results.items()}
@@ -227,7 +228,7 @@ def test_past_32_bits_the_ops_neither_transpose_nor_pad(monkeypatch, case, paddi
 )
 def test_what_cudnn_refuses_past_32_bits_is_declined(case):
     with pytest.raises(Unsupported, match=r"2\^31"):
-        getattr(backend, case.partition("-")[0])(parse_case(case), {})
+        run(parse_case(case), {})
 
 
 @pytest.mark.parametrize(
@@ -275,7 +276,7 @@ def test_a_misshapen_rnn_weight_never_reaches_the_ops():
     case = parse_case(RECURRENT[0])
     inputs = trials(case)[0].inputs | {"w_hh_0": np.zeros((24, 5), np.float32)}
     with pytest.raises(ValueError, match="w_hh_0"):
-        recurrent.rnn(case, inputs)
+        run(case, inputs)
 
 
 @pytest.mark.usefixtures("gpu_route")
@@ -316,9 +317,13 @@ def test_tf32_is_allowed_only_for_tf32():
         assert tf.config.experimental.tensor_float_32_execution_enabled() == (case.dtype == "tf32")
 
 
+def run(case, inputs):
+    return file_for(backend.__name__, case).run(case, inputs)
+
+
 def test_determinism_is_promised_for_all_but_inference_batch_norm():
-    promises = BACKENDS["tensorflow"].promises_determinism
-    unpromised = [case.id for case in parsed(SPATIAL + RECURRENT) if not promises(case)]
+    cases = parsed(SPATIAL + RECURRENT)
+    unpromised = [c.id for c in cases if "tensorflow" in op_of(c).not_repeatable_in(c)]
     assert unpromised == ["bnorm-infer-n3-c4-in5x3x2-bf16-nchw"]
 
 

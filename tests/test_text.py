@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from cudnn_conformance.privacy import anonymous
-from cudnn_conformance.terminal import printable
+from cudnn_conformance.host.privacy import anonymous
+from cudnn_conformance.host.terminal import printable
 from tests.runs import convs_numbered
 
 STEERING = "boom\x1b[2J\x1b]0;title\x07\n::error::one\r  ::stop-commands::x\n##[error]two"

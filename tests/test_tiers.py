@@ -4,10 +4,10 @@ from functools import cache
 import pytest
 
 from benchmarks import ops
-from cudnn_conformance.cases import parse_case
 from cudnn_conformance.cases.combinations import all_pairs, every_combination
-from cudnn_conformance.cases.lists import lists_in, read_file_or_list
 from cudnn_conformance.checks import CaseCheck
+from cudnn_conformance.ops import parse_case
+from cudnn_conformance.ops.lists import lists_in, read_file_or_list
 from cudnn_conformance.plugin import schedule
 from suites.cases import convtranspose
 from tests.runs import ROOT, convs_numbered

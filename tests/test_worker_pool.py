@@ -1,18 +1,18 @@
 import pytest
 
 from cudnn_conformance.backends import BACKENDS, Backend
-from cudnn_conformance.cases import parse_case
-from cudnn_conformance.machine import Gpu
+from cudnn_conformance.host.gpus import Gpu
+from cudnn_conformance.ops import parse_case
 from cudnn_conformance.workers.pool import WorkerPool
 
 GPU = Gpu("Pretend GPU", "here", 0, "GPU-0", "9.0", 2**33, "580")
 
 
-@pytest.mark.parametrize(("plans_ignore_tf32", "processes"), [(False, 1), (True, 2)])
+@pytest.mark.parametrize(("shares_plans", "processes"), [(False, 1), (True, 2)])
 def test_tf32_gets_a_worker_of_its_own_only_where_plans_would_mix(
-    monkeypatch, tmp_path, plans_ignore_tf32, processes
+    monkeypatch, tmp_path, shares_plans, processes
 ):
-    backend = Backend("standin", "tests.standins.backend", plans_ignore_tf32=plans_ignore_tf32)
+    backend = Backend("standin", "tests.standins.backend", shares_plans=shares_plans)
     monkeypatch.setitem(BACKENDS, "standin", backend)
     monkeypatch.setenv("STANDIN_STATE", str(tmp_path))
     pool = WorkerPool(gpu=GPU)

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from cudnn_conformance.cases import parse_case
 from cudnn_conformance.checks.solver import MOST_PUZZLES, Puzzle, Solver
+from cudnn_conformance.ops import parse_case
 from tests.runs import convs_numbered
 
 CASES = convs_numbered(12)

@@ -1,4 +1,4 @@
-# For a self-hosted runner with an NVIDIA GPU. docs/nightly.md says how to set one up.
+# For a self-hosted runner with an NVIDIA GPU. docs/upgrade.md says how to set one up.
 name: nightly
 
 on:

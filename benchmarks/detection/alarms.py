@@ -17,10 +17,11 @@ from typing import Any
 import pytest
 
 from cudnn_conformance.backends import BACKENDS
-from cudnn_conformance.cases import Case, parse_case
+from cudnn_conformance.cases import Case
 from cudnn_conformance.checks import base
-from cudnn_conformance.judging.judge import Judgement, judge
-from cudnn_conformance.judging.trial import Trial
+from cudnn_conformance.checks.judge import Judgement, judge
+from cudnn_conformance.numerics.trial import Trial
+from cudnn_conformance.ops import parse_case
 from cudnn_conformance.workers.messages import Execution
 
 from ..running import records_in

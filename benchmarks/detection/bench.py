@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cudnn_conformance.backends import torch as backend
+from cudnn_conformance.backends.common import file_for
 from cudnn_conformance.cases import Case, Tensors
-from cudnn_conformance.cases.fills import generator
 from cudnn_conformance.checks import CaseCheck, Context
-from cudnn_conformance.judging.judge import judge
+from cudnn_conformance.checks.judge import judge
+from cudnn_conformance.numerics.fills import generator
 from cudnn_conformance.workers.messages import Execution, PassResult
 
 from ..ops import REFERENCES
@@ -29,7 +30,7 @@ class Sighting:
 
 
 def by_pass(case: Case, inputs: Tensors) -> list[Tensors]:
-    return [fetch() for fetch in getattr(backend, case.op)(case, inputs)]
+    return [fetch() for fetch in file_for(backend.__name__, case).run(case, inputs)]
 
 
 def kernel(case: Case, inputs: Tensors) -> Tensors:

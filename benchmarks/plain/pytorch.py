@@ -8,8 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from cudnn_conformance.cases import BNorm, Case, Conv, ConvTranspose, Pool, Rnn, Tensors
-from cudnn_conformance.cases.ops import WindowCase
+from cudnn_conformance.cases import Case, Tensors
+from cudnn_conformance.cases.spatial import WindowCase
+from cudnn_conformance.ops.bnorm.case import BNorm
+from cudnn_conformance.ops.conv.case import Conv
+from cudnn_conformance.ops.convtranspose.case import ConvTranspose
+from cudnn_conformance.ops.pool.case import Pool
+from cudnn_conformance.ops.rnn.case import Rnn
 
 Named = dict[str, Tensor]
 Sides = Sequence[tuple[int, int]]

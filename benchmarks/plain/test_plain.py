@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 import torch
 
-from cudnn_conformance.cases import Case, Tensors, read_case_file
+from cudnn_conformance.backends import BACKENDS
+from cudnn_conformance.cases import Case, Tensors
+from cudnn_conformance.ops.lists import read_case_file
 
 from .pytorch import step, torch_results
 
@@ -33,11 +35,11 @@ def through_jax(case: Case, inputs: Tensors) -> Tensors:
     """One `jit` of the forward and backward pass, which is quicker than calling op by op."""
     import jax
 
-    from cudnn_conformance.backends.common import from_layout, to_layout
-    from cudnn_conformance.backends.jax import programs, recurrent, spatial
+    from cudnn_conformance.backends.common import file_for, from_layout, to_layout
+    from cudnn_conformance.backends.jax import programs
 
     jax.config.update("jax_enable_x64", True)
-    forward = recurrent.scanned if case.op == "rnn" else getattr(spatial, f"{case.op}_forward")
+    forward = file_for(BACKENDS["jax"].module, case).forward
     typed = {name: array.astype(case.storage(name).name) for name, array in inputs.items()}
     tensors = {name: to_layout(array, case.channels_last) for name, array in typed.items()}
     passes = jax.jit(partial(programs.compute, case, forward, case.passes))(tensors)

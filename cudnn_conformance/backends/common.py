@@ -3,10 +3,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
+from ..cases import Case
 from ..cases.base import Padding, Shape, Tensors
+from ..cases.spatial import SpatialCase
 
 Fetch = Callable[[], Tensors]
 Passes = Iterator[Fetch]
@@ -81,3 +86,21 @@ def split_padding(pad: Padding) -> tuple[Shape, Padding]:
 
 def has_padding(pad: Padding) -> bool:
     return any(map(any, pad))
+
+
+def in_layout(case: SpatialCase, batch: Any, channel: Any, space: tuple[Any, ...]) -> Any:
+    return (batch, *space, channel) if case.channels_last else (batch, channel, *space)
+
+
+def file_for(backend: str, case: Case) -> ModuleType:
+    """Of the backend with that package, the module for the case's op."""
+    try:
+        return import_module(name := f"{backend}.{case.op}")
+    except ModuleNotFoundError as error:
+        if error.name != name:
+            raise
+    raise Unsupported(f"this backend has no {case.op}")
+
+
+def engines_for(backend: str, case: Case, *arguments: Any) -> Any:
+    return file_for(backend, case).engines(case, *arguments)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from ..cases.base import Tensors
 from ..libcudnn.engine import Engine
-from ..records.verdicts import Kind
+from ..numerics.verdicts import Kind
 
 NAN_BYTE = 0xFF  # all bits set is a NaN in every float type
 

@@ -9,9 +9,9 @@ from functools import cached_property
 from itertools import product
 
 from ..cases import Case, CaseError
+from ..ops.reading import Inexpressible, Mismatch
 from .errors.form import Ambiguous, Form, Lacking, Values
 from .lines import squeezed, squeezed_lines
-from .shapes import Inexpressible, Mismatch
 
 REACH = 2**13  # between two fields of one error
 MOST_COMBINATIONS = 2**13

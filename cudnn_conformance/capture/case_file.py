@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import TextIO
 
-from ..files import check_replaceable, replacing
-from ..privacy import anonymous
-from ..terminal import printable
+from ..host.files import check_replaceable, replacing
+from ..host.privacy import anonymous
+from ..host.terminal import printable
 
 # A line that is blank, a note, or a case with its calls. Any other was added by hand.
 OWN_LINE = re.compile(r"$|# |\S+  # [\d,]+ calls?: ")

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from ..cases import Case, Conv
+from ..cases import Case
 from ..cases.base import LAYOUTS
-from .shapes import transposed, with_tf32
-from .work import Work
+from ..ops.conv.case import Conv
+from ..ops.convtranspose.case import transposed
+from ..ops.reading import Work, with_tf32
 
 MAX_CASES = 100_000  # a case file has room for them
 MAX_KINDS = 1000  # of complaints, and of work that is no case

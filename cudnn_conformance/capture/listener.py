@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ..libcudnn.messages import CutOff, Message, Splitter
+from ..ops.reading import Inexpressible, Work
+from ..ops.rnn.log import refused_sequences
 from .ledger import Ledger
-from .messages import CutOff, Message, Splitter
-from .shapes import Inexpressible
-from .work import Work, refused_sequences, works_in
+from .work import works_in
 
 SUSPECTS = 5
 MAX_REASON_CHARACTERS, MAX_DESCRIPTOR_LINES = 300, 60

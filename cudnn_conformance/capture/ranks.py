@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from functools import partial
 
+from ..libcudnn.messages import LAST_LINE, LONGEST_MESSAGE
 from .ledger import Ledger
 from .lines import label_of
 from .listener import Listener
-from .messages import LAST_LINE, LONGEST_MESSAGE
 
 MAX_RANKS = 256
 LONGEST_PREFIX = 200

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..children import how_it_ended
-from ..files import has_content
+from ..host.children import how_it_ended
+from ..host.files import has_content
 from .case_file import CaseFile
 from .ledger import Ledger, calls
 from .logs import Logs

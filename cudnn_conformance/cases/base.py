@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import MISSING, dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar
@@ -19,7 +20,7 @@ MAX_ELEMENTS = 2**36
 MAX_HOST_ELEMENTS = 2**28  # in what the reference works on
 MAX_STEP = 2**31 - 1  # of a stride or a dilation, which cuDNN takes as an int
 PER_AXIS_DEFAULTS = {"stride": 1, "pad": (0, 0), "outpad": 0, "dilation": 1}
-MAY_BE_ZERO = ("pad", "outpad", "proj")
+PER_ELEMENT = 1024  # the products that the reference spends on one, at least
 
 
 class CaseError(ValueError):
@@ -31,6 +32,8 @@ class Case(ABC):
     op: ClassVar[str]
     modes: ClassVar[tuple[str, ...]] = ()
     words: ClassVar[tuple[str, ...]]  # the fields, in the order of the canonical id
+    layouts: ClassVar[tuple[str, ...]] = LAYOUTS
+    derived: ClassVar[tuple[str, ...]] = ()  # the properties that a known issue may name
     convolves: ClassVar[bool] = False
     most_elements: ClassVar[int] = MAX_HOST_ELEMENTS
 
@@ -39,7 +42,7 @@ class Case(ABC):
     def __post_init__(self) -> None:
         for field in self.words:
             value = getattr(self, field)
-            if field not in MAY_BE_ZERO and has_zero(value):
+            if has_zero(value) and self.least(field):
                 raise CaseError(f"'{word(field, value)}' must be above zero")
             if field in ("stride", "dilation") and max(value) > MAX_STEP:
                 raise CaseError(f"'{word(field, value)}' is past the limit of {MAX_STEP:,}")
@@ -65,6 +68,27 @@ class Case(ABC):
     def required_fields(cls) -> list[str]:
         required = {field.name for field in fields(cls) if field.default is MISSING}
         return [field for field in cls.words if field in required]
+
+    @classmethod
+    def choices(cls) -> dict[str, tuple[str, ...]]:
+        """The fields that are one of a few words."""
+        every = {"mode": cls.modes, "dtype": tuple(PRECISIONS), "layout": cls.layouts}
+        return {field: options for field, options in every.items() if field in cls.words}
+
+    @classmethod
+    def least(cls, field: str) -> int:
+        return int(
+            PER_AXIS_DEFAULTS.get(field, cls.__dataclass_fields__[field].default) not in (0, (0, 0))
+        )
+
+    @property
+    def products(self) -> int:
+        """About how many the reference takes over the case as it stands."""
+        return PER_ELEMENT * max(self.sizes.values())
+
+    def simpler_together(self) -> Iterator[dict[str, Any]]:
+        """For `shrink`: changes that are valid only in several fields at once."""
+        return iter(())
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -128,40 +152,6 @@ class Case(ABC):
 
     @abstractmethod
     def validate(self) -> None: ...
-
-
-@dataclass(frozen=True, kw_only=True)
-class SpatialCase(Case):
-    """A case on (batch, channel, *space) tensors. One value of a per-axis field serves all axes."""
-
-    most_elements = MAX_ELEMENTS
-
-    n: int
-    c: int
-    size: Shape
-    layout: str
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.rank <= 3:
-            raise CaseError(f"'{word('size', self.size)}' has {self.rank} axes; cuDNN takes 1 to 3")
-        for field in ("kernel", *PER_AXIS_DEFAULTS):
-            if field in self.words:
-                values = getattr(self, field) or (PER_AXIS_DEFAULTS[field],)
-                if len(values) not in (1, self.rank):
-                    raise CaseError(
-                        f"'{word(field, values)}' has {len(values)} axes, "
-                        f"but '{word('size', self.size)}' has {self.rank}"
-                    )
-                object.__setattr__(self, field, values * (self.rank // len(values)))
-        super().__post_init__()
-
-    @property
-    def rank(self) -> int:
-        return len(self.size)
-
-    @property
-    def channels_last(self) -> bool:
-        return self.layout == "nhwc"
 
 
 def word(field: str, value: Any) -> str:

@@ -1,4 +1,4 @@
-"""A huge case as repeats of a small one. docs/huge.md says why their results repeat too."""
+"""A huge case as repeats of a small one. docs/judging.md says why their results repeat too."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .base import Case, Shape, SpatialCase, check_size
-from .effort import effort
-from .ops import ConvTranspose, Pool, WindowCase
+from .base import Case, Shape, check_size
+from .effort import BYTES_PER_ELEMENT, Effort
+from .spatial import SpatialCase, WindowCase
 
 # The reference's effort, in products: on a whole case at most, and on a folded one if it can be.
 MOST_EFFORT = 2**36
@@ -60,9 +60,9 @@ class Fold:
 
 
 def is_folded(case: Case) -> bool:
-    if not isinstance(case, SpatialCase) or effort(case) <= MOST_EFFORT:
+    if not isinstance(case, SpatialCase) or case.products <= MOST_EFFORT:
         return False
-    return 2 * effort(fold_of(case).case) <= effort(case)
+    return 2 * fold_of(case).case.products <= case.products
 
 
 def is_repeated(case: Case, tensor: str) -> bool:
@@ -72,6 +72,13 @@ def is_repeated(case: Case, tensor: str) -> bool:
 def as_drawn(case: Case) -> Case:
     """The case whose shapes the inputs have on the host."""
     return fold_of(case).case if is_folded(case) else case
+
+
+def effort_as_drawn(case: Case) -> Effort:
+    drawn = as_drawn(case)
+    return Effort(
+        case.products, drawn, drawn.products, BYTES_PER_ELEMENT * sum(drawn.sizes.values())
+    )
 
 
 def judgeable(case: Case) -> Case:
@@ -85,9 +92,9 @@ def judgeable(case: Case) -> Case:
 def fold_of(case: Any) -> Fold:
     """With the longest period that the reference solves quickly."""
     for period in PERIODS:
-        if effort((fold := folded(case, period)).case) <= FOLDED_EFFORT:
+        if (fold := folded(case, period)).case.products <= FOLDED_EFFORT:
             break
-    return fold if effort(fold.case) <= MOST_EFFORT else folded(case, LAST_RESORT)
+    return fold if fold.case.products <= MOST_EFFORT else folded(case, LAST_RESORT)
 
 
 def folded(case: SpatialCase, period: int) -> Fold:
@@ -108,11 +115,9 @@ def repeating(size: int, period: int, margin: int = 0) -> Axis:
 
 def under_windows(case: WindowCase, axis: int, period: int) -> tuple[Axis, Axis]:
     """That axis of the input and of the output. Nothing that repeats is within reach of an end."""
-    stride, taps = case.stride[axis], case.kernel[axis]
-    if isinstance(case, Pool) and case.mode == "max":
-        period *= taps // math.gcd(taps, stride)  # or the values in a window could tie
+    stride, is_transposed = case.stride[axis], case.slides_over_output
+    period *= case.periods_together(axis)
     margin = math.ceil((case.span[axis] + max(case.pad[axis])) / stride) + 1
-    is_transposed = isinstance(case, ConvTranspose)
     space, positions = (
         case.windowed_shape[2 + axis],
         (case.size if is_transposed else case.out)[axis],

@@ -7,6 +7,7 @@ import numpy as np
 
 from .base import Shape
 from .folding import Axes, folded_shape
+from .strides import packed_strides
 
 WRAP_BYTES = 2**31  # every multiple of 2^31 elements is one of this too
 NEAR, RANDOM_PLACES, MOST_REPEATS = 32, 4096, 2**20
@@ -35,9 +36,7 @@ def shape_of(axes: Axes) -> Shape:
 
 
 def strides_of(axes: Axes, channels_last: bool) -> np.ndarray:
-    order = [0, *range(2, len(axes)), 1] if channels_last else [*range(len(axes))]
-    sizes = [axes[number].size for number in order]
-    return np.array([math.prod(sizes[order.index(n) + 1 :]) for n in range(len(axes))])
+    return np.array(packed_strides(shape_of(axes), channels_last))
 
 
 def fold_index(axes: Axes, index: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ..cases import Case
 from ..cases.base import MAX_HOST_ELEMENTS
-from ..cases.effort import EFFORT_PER_SECOND, effort, host_bytes
-from ..judging.trials import solved_as
-from ..machine import Gpu
-from ..records.verdicts import BEYOND_THE_HOST
+from ..cases.effort import PRODUCTS_PER_SECOND
+from ..host.gpus import Gpu
+from ..numerics.verdicts import BEYOND_THE_HOST
+from ..ops import effort
 
 FIRST_WITH_BF16 = 8.0  # before it, a framework emulates the type or fails
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -32,10 +32,10 @@ def beyond_the_device(case: Case, gpu: Gpu | None) -> str | None:
 
 
 def beyond_the_host(case: Case, timeout: float) -> str | None:
-    solved = solved_as(case)
-    if (needed := host_bytes(case, solved)) > (limit := host_memory()):
+    cost = effort(case)
+    if (needed := cost.host_bytes) > (limit := host_memory()):
         why = f"judging it takes about {in_gib(needed)}, and this host allows {in_gib(limit)}"
-    elif (seconds := effort(solved) / EFFORT_PER_SECOND) > timeout:
+    elif (seconds := cost.products / PRODUCTS_PER_SECOND) > timeout:
         why = f"its reference takes about {seconds:,.0f} s, and --case-timeout is {timeout:g}"
     else:
         return None

@@ -6,14 +6,14 @@ from typing import ClassVar
 
 from ..backends.direct import Memory
 from ..cases import Case
-from ..cases.effort import effort
-from ..judging.judge import Judgement, judge
-from ..judging.rounding import Reference
-from ..judging.trials import Trial, solved_as, trials_of
-from ..machine import Gpu
+from ..host.gpus import Gpu
+from ..numerics.rounding import Reference
+from ..numerics.trial import Trial
+from ..ops import effort, trials_of
 from ..workers.card import Card
 from ..workers.messages import Job
 from ..workers.worker import Worker
+from .judge import Judgement, judge
 from .solver import Puzzle, Solver
 
 SLOW_EFFORT = 2**29
@@ -67,7 +67,7 @@ class Check(ABC):
 
     @property
     def is_slow(self) -> bool:
-        return effort(self.case) > SLOW_EFFORT
+        return effort(self.case).whole > SLOW_EFFORT
 
     def applies_to(self, backend: str) -> bool:
         return True
@@ -101,7 +101,7 @@ class CaseCheck(Check):
 
     @property
     def sampled(self) -> dict[str, str] | None:
-        small = solved_as(self.case)
+        small = effort(self.case).solved
         return None if small == self.case else {"reference": small.id}
 
     def attempt(self, worker: Worker, context: Context) -> Judgement:

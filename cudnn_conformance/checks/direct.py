@@ -4,22 +4,23 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..backends import BACKENDS
+from ..backends.common import engines_for
 from ..backends.direct import USUAL_MEMORY, Memory
-from ..cases import Case, Conv
-from ..judging.engines import Outcome, summed
-from ..judging.judge import Judgement
-from ..judging.planted import planted_trials
-from ..judging.trials import trials_of
+from ..cases import Case
 from ..libcudnn.engine import Engine
 from ..libcudnn.heuristics import MODES
-from ..records.verdicts import Verdict
+from ..numerics.verdicts import Verdict
+from ..ops import OPS, planted_trials, trials_of
 from ..workers.messages import Fault, Invocation
 from ..workers.worker import Worker
 from .base import CaseCheck, Check, Context
+from .engine_judge import Outcome, summed
+from .judge import Judgement
 from .scope import ALL, concerns, includes, is_pin, sources
 from .solver import Puzzle
 from .sweeping import NoEngineReached, Sweeper
 
+ENGINES = engines_for.__module__, engines_for.__name__
 ARRANGEMENTS = {
     "element-aligned": Memory(alignment=1),
     "16-byte-aligned": Memory(alignment=16),
@@ -63,8 +64,7 @@ class EngineCheck(MemoryCheck):
 
     @property
     def swept_case(self) -> Case:
-        """No engine adds the bias."""
-        return replace(self.case, bias=False) if isinstance(self.case, Conv) else self.case
+        return OPS[self.case.op].engines.as_swept(self.case)
 
     def applies_to(self, backend: str) -> bool:
         return super().applies_to(backend) and concerns(self.scope, self.case)
@@ -83,7 +83,15 @@ class EngineCheck(MemoryCheck):
             if is_pin(self.scope) and includes(self.scope, source):
                 return [source], []
             try:
-                for engine in ask(worker, context, "engines", self.swept_case, self.memory, source):
+                for engine in ask(
+                    worker,
+                    context,
+                    ENGINES,
+                    worker.backend.module,
+                    self.swept_case,
+                    self.memory,
+                    source,
+                ):
                     offered.setdefault(engine, engine).ranks.update(engine.ranks)
             except NoEngineReached as early:
                 if source.name not in MODES or not early.is_cudnns_fault:
@@ -144,10 +152,10 @@ def on_engines(check: Check, scope: str) -> EngineCheck | None:
     )
 
 
-def ask(worker: Worker, context: Context, function: str, *arguments: Any) -> Any:
+def ask(worker: Worker, context: Context, function: tuple[str, str], *arguments: Any) -> Any:
     if worker.closed:
         worker.start()
-    answer = worker.ask(Invocation(worker.backend.module, function, arguments), context.timeout)
+    answer = worker.ask(Invocation(*function, arguments), context.timeout)
     if isinstance(answer, Fault):
         worker.close_if_broken(context.timeout)
         raise NoEngineReached(answer)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 from ..cases import Tensors
-from ..cases.network import Network
-from ..judging.judge import Judgement, judge
-from ..judging.training import losses, training_trials
+from ..ops.network.case import Network
+from ..ops.network.training import losses, training_trials
 from ..workers.messages import Execution, Job
 from ..workers.worker import Worker
 from .base import CaseCheck, Context
+from .judge import Judgement, judge
 from .solver import Puzzle
 
 

@@ -9,15 +9,16 @@ import numpy as np
 
 from ..backends.common import Strided
 from ..cases import Case
-from ..cases.fills import Fill, generator
-from ..judging.judge import Judgement, judge
-from ..judging.rounding import Problem
-from ..judging.trials import Trial, trials_of
-from ..records.verdicts import Kind, Verdict
+from ..numerics.fills import Fill, generator
+from ..numerics.rounding import Problem
+from ..numerics.trial import Trial
+from ..numerics.verdicts import Kind, Verdict
+from ..ops import trials_of
 from ..workers import allocation
 from ..workers.messages import Execution, Fault, Invocation, Job
 from ..workers.worker import Worker
 from .base import CaseCheck, Context
+from .judge import Judgement, judge
 
 INVALID_CALLS = "cudnn_conformance.backends.cupy.invalid_calls"
 REJECTIONS = ("CUDNN_STATUS_BAD_PARAM", "CUDNN_STATUS_NOT_SUPPORTED")

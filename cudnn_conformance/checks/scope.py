@@ -1,31 +1,16 @@
 """Which engines a sweep takes: all, the precompiled ones, or one pinned as `PASS:ID`."""
 
 from difflib import get_close_matches
-from enum import IntEnum
 
-from ..cases import Case, Conv
-from ..libcudnn.constants import (
-    BatchNormMode,
-    HeuristicMode,
-    PoolingMode,
-    RnnAlgorithm,
-    logged_name,
-)
+from ..cases import Case
 from ..libcudnn.engine import Engine
-from ..libcudnn.heuristics import MODES
-from ..libcudnn.legacy import DIRECTIONS
+from ..ops import OPS
 
 ALL, PRECOMPILED = "all", "precompiled"
 MAX_DIGITS = 6
-# Per kind of named engine: its op, and the passes that it can be pinned by.
-KINDS: dict[type[IntEnum], tuple[str, tuple[str, ...]]] = {
-    **{algorithms: ("conv", (name,)) for name, (_, algorithms, _) in DIRECTIONS.items()},
-    HeuristicMode: ("conv", tuple(DIRECTIONS)),
-    PoolingMode: ("pool", ("fwd", "bwd")),
-    BatchNormMode: ("bnorm", ("fwd", "bwd")),
-    RnnAlgorithm: ("rnn", ("fwd", "bwd", "dgrad", "wgrad")),
-}
-NAMED = {logged_name(member): about for kind, about in KINDS.items() for member in kind}
+# By an engine's name, the passes that can pin it.
+NAMED = {name: passes for op in OPS.values() for name, passes in op.engines.named.items()}
+NUMBERED = tuple(dict.fromkeys(name for op in OPS.values() for name in op.engines.numbered))
 
 
 class ScopeError(ValueError):
@@ -39,12 +24,12 @@ def read_pin(text: str) -> str:
     if not (colon and name):
         raise ScopeError(f"{text[:80]!r} is not PASS:ID, as in dgrad:7")
     if name.isdecimal() and len(name) <= MAX_DIGITS:
-        name, passes = str(int(name)), tuple(DIRECTIONS)
+        name, passes = str(int(name)), NUMBERED
     elif name in NAMED:
-        passes = NAMED[name][1]
+        passes = NAMED[name]
     else:
         close = [
-            known for known in NAMED if known.endswith(f"_{name}") and pass_name in NAMED[known][1]
+            known for known in NAMED if known.endswith(f"_{name}") and pass_name in NAMED[known]
         ]
         hint = "".join(
             f"; did you mean {c}?" for c in (close or get_close_matches(name, NAMED))[:1]
@@ -60,8 +45,9 @@ def is_pin(scope: str) -> bool:
 
 
 def concerns(scope: str, case: Case) -> bool:
-    op, _ = NAMED.get(scope.partition(":")[2], ("conv", ()))
-    return not is_pin(scope) or op == ("conv" if isinstance(case, Conv) else case.op)
+    engines, (pass_name, _, name) = OPS[case.op].engines, scope.partition(":")
+    is_its_own = pass_name in engines.numbered if name.isdecimal() else name in engines.named
+    return not is_pin(scope) or is_its_own
 
 
 def includes(scope: str, engine: Engine) -> bool:
@@ -72,8 +58,4 @@ def includes(scope: str, engine: Engine) -> bool:
 
 
 def sources(scope: str, case: Case) -> list[Engine]:
-    """Whom to ask for engines: for each pass of a convolution, each mode and the legacy calls."""
-    if not isinstance(case, Conv):
-        return [Engine(case.op)]
-    operations = [scope.partition(":")[0]] if is_pin(scope) else case.operations.values()
-    return [Engine(name, operation) for operation in operations for name in (*MODES, "legacy")]
+    return OPS[case.op].engines.sources(scope.partition(":")[0] if is_pin(scope) else None)

@@ -5,16 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..backends.direct import Choice
-from ..cases import Case, Conv
-from ..judging.engines import Outcome, summed
-from ..judging.judge import Judgement
+from ..cases import Case
 from ..libcudnn.engine import Engine
+from ..numerics.verdicts import Verdict
+from ..ops.conv.case import Conv
 from ..records.schema import figure
-from ..records.verdicts import Verdict
 from ..workers.messages import Fault
 from ..workers.worker import Worker
 from .base import Check, Context
 from .direct import EngineCheck, ask
+from .engine_judge import Outcome, summed
+from .judge import Judgement
+
+CHOICES = "cudnn_conformance.backends.cupy.selection", "choices"
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,11 @@ class SelectionCheck(EngineCheck):
     def sweep(self, worker: Worker, context: Context) -> Judgement:
         """The case, another shape on the same handle, and the case's choices again."""
         case, other = self.swept_case, reshaped(self.swept_case)
-        choices = ask(worker, context, "choices", case)
+        choices = ask(worker, context, CHOICES, case)
         sweeper = self.sweeper(worker, context)
         outcomes = held_to(choices, sweeper.run(engines_of(choices)), "")
 
-        others = ask(worker, context, "choices", other)
+        others = ask(worker, context, CHOICES, other)
         ran = replace(self, case=other).sweeper(worker, context).run(engines_of(others))
         outcomes += held_to(others, ran, f" for the next shape, {other}")
         outcomes += held_to(choices, sweeper.run(engines_of(choices)), f", and kept past {other}")

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from threadpoolctl import threadpool_limits
 
 from ..cases import Case
-from ..cases.effort import effort
-from ..judging.rounding import Reference
-from ..judging.trial import Trial
+from ..numerics.rounding import Reference
+from ..numerics.trial import Trial
+from ..ops import effort
 
 Trials = tuple[Trial, ...]
 
@@ -43,7 +43,7 @@ class Solver:
         return self.latest[key]
 
     def solve_now(self, puzzle: Puzzle, seed: int) -> Trials:
-        if self.cores == 1 or effort(puzzle.case) <= MOST_EFFORT:
+        if self.cores == 1 or effort(puzzle.case).whole <= MOST_EFFORT:
             return puzzle.solve(seed)
         with threadpool_limits(self.cores):  # nothing else is being solved
             return puzzle.solve(seed)
@@ -58,7 +58,7 @@ class Solver:
             if not self.ahead and key in stock and len(stock) > self.refill_at:
                 self.ahead = stock
                 return
-            spent += effort(puzzle.case)
+            spent += effort(puzzle.case).whole
             if spent > MOST_EFFORT or len(self.ahead) == MOST_PUZZLES:
                 break
             self.ahead[key] = (

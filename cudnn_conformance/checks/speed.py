@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from ..judging.judge import Judgement, judge_fault, judge_proof
-from ..judging.proof import calls_for, is_proven
+from ..ops.op import calls_for, unproven
 from ..records.schema import Timing
 from ..workers.messages import Fault, Timed
 from ..workers.worker import Worker
 from .base import CaseCheck, Context
+from .judge import Judgement, judge_fault, judge_proof
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class SpeedCheck(CaseCheck):
             return judgement
         for name, calls in timing.calls.items():
             judgement.calls[name] = calls_for(self.case, calls)
-            judgement.proven[name] = is_proven(self.case, name, calls)
+            judgement.proven[name] = not unproven(self.case, name, calls)
         judge_proof(self.case, context.gpu is not None, judgement)
         judgement.timing = Timing(
             {name: [round(s, 9) for s in own] for name, own in timing.seconds.items()},

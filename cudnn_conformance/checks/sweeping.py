@@ -6,16 +6,16 @@ from dataclasses import dataclass, fields, replace
 from ..backends.direct import NAN_BYTE, Memory, Poison
 from ..cases import Case
 from ..cases.folding import is_folded
-from ..judging.engines import EngineJudge, Outcome
-from ..judging.judge import Judgement, judge_fault
-from ..judging.trials import Trial
 from ..libcudnn.engine import Engine
+from ..numerics.trial import Trial
+from ..numerics.verdicts import Kind, Verdict
 from ..records.schema import Obstacle
-from ..records.verdicts import Kind, Verdict
 from ..workers.allocation import bytes_asked
 from ..workers.messages import Declined, Fault, Staged, Sweep
 from ..workers.worker import Worker
 from .base import Context
+from .engine_judge import EngineJudge, Outcome
+from .judge import Judgement, judge_fault
 
 # Huge and finite in every type. A maximum ignores a NaN, and a stray write of one would hide.
 LARGE_BYTE = 0x7B

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 
 import typer
 
-from ..terminal import printable
+from ..host.terminal import printable
 from .checkup import Checkup
 from .facts import Installation, Machine
 from .findings import Finding, Severity

@@ -1,9 +1,9 @@
-"""What was seen, without any judgement. docs/doctor.md describes the keys."""
+"""What was seen, without any judgement. docs/install.md describes the keys."""
 
 from dataclasses import dataclass, field
 
-from ..machine import Gpu
-from ..records.verdicts import SOUND, Verdict
+from ..host.gpus import Gpu
+from ..numerics.verdicts import SOUND, Verdict
 
 
 @dataclass(frozen=True)

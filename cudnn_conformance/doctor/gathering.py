@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ..machine import NoGpu, visible_gpu
+from ..host.gpus import NoGpu, visible_gpu
 from .facts import Installation, Machine
 from .inspectors import cuda_text
 from .processes import run_for

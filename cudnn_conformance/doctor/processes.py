@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..children import EXIT_SECONDS, how_it_ended, with_this_package
+from ..host.children import EXIT_SECONDS, how_it_ended, with_this_package
 
 OUTPUT_TAIL_BYTES = 20_000
 

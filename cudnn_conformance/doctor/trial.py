@@ -4,12 +4,13 @@ import re
 import tempfile
 from pathlib import Path
 
-from ..cases.canaries import CANARIES
-from ..launch import pytest_command, pytest_environment
+from ..host.launch import pytest_command, pytest_environment
+from ..ops import OPS
 from ..records.folder import RESULTS_FILE, read_records
 from .facts import CaseResult, Trial
 from .processes import Ending, run_for
 
+CANARIES = {name: op.canary for name, op in OPS.items()}
 CASE_SECONDS = 60
 RUN_SECONDS = 600
 

@@ -5,13 +5,14 @@ from typing import Any
 
 import pytest
 
-from ..terminal import printable
+from ..host.terminal import printable
 from .fleet import includes_suites, pytest_xdist_auto_num_workers, spread_over_every_gpu
 from .options import pytest_addoption, read_options
 from .recording import Recorder
 from .session import SESSION, ConformanceSession
 from .soaking import Soaker
 from .tasks import Task
+from .telling import Teller
 
 __all__ = [
     "pytest_addoption",
@@ -40,10 +41,11 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(session, "conformance-session")
     if session.handed or config.option.collectonly:
         return
-    if task := config.option.conformance_task:
+    if task := session.options.task:
         config.pluginmanager.register(Task(session, task), "conformance-task")
         return
     recorder = Recorder(session)
     config.pluginmanager.register(recorder, "conformance-recorder")
+    config.pluginmanager.register(Teller(recorder), "conformance-teller")
     if minutes := session.options.soak:
         config.pluginmanager.register(Soaker(session, recorder, minutes), "conformance-soaker")

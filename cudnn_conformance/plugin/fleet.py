@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from ..backends import BACKENDS
-from ..machine import Gpu, NoGpu
+from ..host.gpus import Gpu, NoGpu
 from . import lineup
 
 # What one backend's worker holds of a card: its context, cuDNN's kernels, and a large case.

@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
-import pytest
-
 from ..backends import BACKENDS
 
 ANSWER_SECONDS = 60
@@ -29,9 +27,7 @@ def interpreters(texts: Sequence[str]) -> dict[str, Interpreter]:
     for text in texts:
         name, _, path = (part.strip() for part in text.partition("="))
         if name.lower() not in BACKENDS or not path:
-            raise pytest.UsageError(
-                f"--python: {text!r} is not BACKEND=PATH, with one of {', '.join(BACKENDS)}"
-            )
+            raise ValueError(f"{text!r} is not BACKEND=PATH, with one of {', '.join(BACKENDS)}")
         found[name.lower()] = examined(Path(path).expanduser(), name.lower())
     return found
 
@@ -40,15 +36,15 @@ def examined(given: Path, backend: str) -> Interpreter:
     # Not resolved: a virtual environment is known by where its link lies.
     path = shutil.which(given / "bin" / "python" if given.is_dir() else given)
     if path is None:
-        raise pytest.UsageError(f"--python: {given} is no interpreter, and no environment of one")
+        raise ValueError(f"{given} is no interpreter, and no environment of one")
     try:
         command = [str(Path(path).absolute()), "-c", QUESTION, "numpy", backend, "keras"]
         answer = subprocess.run(command, capture_output=True, timeout=ANSWER_SECONDS, cwd="/")
         version, packages = json.loads(answer.stdout.splitlines()[-1])
     except (OSError, subprocess.TimeoutExpired, LookupError, TypeError, ValueError):
-        raise pytest.UsageError(f"--python: {path} does not answer as Python does") from None
+        raise ValueError(f"{path} does not answer as Python does") from None
     if version < LEAST_VERSION:
-        raise pytest.UsageError(f"--python: {path} is older than Python 3.11")
+        raise ValueError(f"{path} is older than Python 3.11")
     if missing := [name for name in ("numpy", backend) if name not in packages]:
-        raise pytest.UsageError(f"--python: {missing[0]} is not installed for {path}")
+        raise ValueError(f"{missing[0]} is not installed for {path}")
     return {"path": command[0], "packages": packages}

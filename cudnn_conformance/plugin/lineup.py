@@ -8,7 +8,7 @@ import pytest
 
 from ..backends import BACKENDS
 from ..doctor.variables import numerics_of
-from ..machine import Gpu, NoGpu, visible_gpus
+from ..host.gpus import Gpu, NoGpu, visible_gpus
 from ..workers.messages import Framework
 from ..workers.pool import WorkerPool
 from ..workers.worker import StartError

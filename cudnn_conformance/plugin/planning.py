@@ -9,12 +9,12 @@ from typing import Any
 
 import pytest
 
-from ..cases import Case, parse_case
+from ..cases import Case
 from ..cases.folding import is_folded
-from ..cases.fuzz import fuzzed
-from ..cases.ops import CASE_TYPES
 from ..checks import CaseCheck, Check
 from ..checks.direct import on_engines
+from ..ops import CASE_TYPES, parse_case
+from ..ops.fuzzing import fuzzed
 from .options import Options
 
 

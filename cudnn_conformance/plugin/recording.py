@@ -1,4 +1,4 @@
-"""What only the controlling process does: write the run's folder, and tell the user."""
+"""What only the controlling process does: write the run's folder."""
 
 import json
 import platform
@@ -12,17 +12,11 @@ from typing import Any
 import pytest
 
 from .. import __version__
-from ..cases.ops import CASE_TYPES
+from ..numerics.verdicts import Verdict
 from ..records.codec import decoded
 from ..records.failures import failures_of, leading_failure
 from ..records.folder import FolderError, RunFolder, append_line, new_folder, now, writing
 from ..records.schema import Record
-from ..records.verdicts import Verdict
-from ..soak import watch
-from ..summary import engine_tables
-from ..summary import text as summary
-from ..summary.findings import Finding, findings_in
-from ..terminal import printable, printable_lines
 from .lineup import Lineup
 from .rerun import rerun_command
 from .session import TRIMMED, ConformanceSession
@@ -99,9 +93,6 @@ class Recorder:
         with self.or_stopping():
             append_line(self.folder.path / JOURNAL, entry)
 
-    def pytest_report_header(self) -> list[str]:
-        return [*map(printable, self.session.lineup.header())]
-
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.plan(item.nodeid for item in session.items)
 
@@ -130,11 +121,6 @@ class Recorder:
             self.trimmed.add(report.nodeid)
         elif report.failed and report.nodeid in self.planned:
             self.harness_errors.append(report.nodeid)
-
-    def reached_cudnn(self, record: Record) -> bool:
-        """A pinned engine may do only one of the passes."""
-        in_a_pass = any(proof.cudnn for proof in record.passes.values())
-        return record.cudnn or (in_a_pass and bool(self.options.engine))
 
     def meet(self, lineup: Lineup) -> None:
         self.lineups.append(lineup)
@@ -204,59 +190,3 @@ class Recorder:
             session.exitstatus = pytest.ExitCode.INTERRUPTED
         elif session.exitstatus == pytest.ExitCode.OK and not self.judged:
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
-
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        def write(text: str, **style: bool) -> None:
-            terminalreporter.write_line(printable_lines(text), **style)
-
-        terminalreporter.section("cuDNN conformance")
-        if self.records:
-            suites = dict.fromkeys([*CASE_TYPES, *sorted(r.suite for r in self.records)])
-            for line in summary.table(self.records, [*suites], [*self.session.lineup.frameworks]):
-                write(line)
-            write("")
-        tables = (summary.cards, engine_tables.coverage, engine_tables.regret)
-        for lines in (table(self.records) for table in tables):
-            for line in [*lines, ""] if lines else []:
-                write(line)
-        for finding in findings_in(self.records):
-            title, *details = self.account(finding)
-            write(title, red=not finding.first.known, bold=True)
-            for line in details:
-                write(f"    {line}")
-            write("")
-        soak = self.folder.run.get("soak")
-        for line in [*summary.remarks(self.records), *(watch.describe(soak) if soak else [])]:
-            write(line)
-        for warning in self.warnings():
-            write(warning, yellow=True, bold=True)
-        write(f"Records: {self.folder.path}")
-
-    def account(self, finding: Finding) -> list[str]:
-        commands = [failure.rerun for failure in finding.failures]
-        if issue := finding.first.known:
-            backend = finding.first.record.backend
-            title = f"{summary.tests(finding.tests)} in {backend}: known issue {issue}"
-            return [title, self.session.runner.known.reason(issue), min(commands, key=len)]
-        return [*summary.account(finding, self.records), *commands]
-
-    def warnings(self) -> Iterable[str]:
-        for issue, passed in self.stale.items():
-            yield f"The known issue {issue} looks stale: its {summary.tests(passed)} passed."
-        if self.memory_is_failing:
-            yield "The card had uncorrected memory errors, so this run fails."
-        if self.stop_reason:
-            yield self.stop_reason
-        if self.harness_errors:
-            yield f"The harness itself failed in {len(self.harness_errors)} tests: no verdict."
-        if self.planned and not self.finished:
-            done = self.saved
-            yield f"Unfinished: {done} of {done + max(self.missing, 0)} tests have a record."
-        if self.trimmed:
-            yield f"The budget left no time for {summary.tests(len(self.trimmed))}."
-        elif not self.judged:
-            how = " under stress" if self.options.soak else ""
-            yield f"Nothing was judged{how}, so this run proves nothing."
-        elif self.session.lineup.gpu and not any(map(self.reached_cudnn, self.records)):
-            yield "No test went through cuDNN, so this run does not vouch for it."
-        yield from self.session.lineup.warnings

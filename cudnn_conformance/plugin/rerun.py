@@ -5,8 +5,8 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from ..cases.ops import CASE_TYPES
-from ..launch import COMMAND_VARIABLE
+from ..host.launch import COMMAND_VARIABLE
+from ..ops import CASE_TYPES
 from ..records.failures import Failure
 from ..records.keys import CASE_SUITES
 from ..records.schema import Record

@@ -13,18 +13,18 @@ from typing import Any
 import pytest
 from threadpoolctl import threadpool_limits
 
-from ..allocator import reuse_freed_memory
 from ..backends import BACKENDS
 from ..checks import Check, Context
 from ..checks.solver import Solver
+from ..host.allocator import reuse_freed_memory
+from ..host.terminal import printable, printable_lines
+from ..numerics.verdicts import Verdict
 from ..records.codec import encoded
 from ..records.known import KnownIssues
 from ..records.schema import Record
-from ..records.verdicts import Verdict
-from ..running.breaker import Breaker
-from ..running.runner import Runner
+from ..runner.breaker import Breaker
+from ..runner.runner import Runner
 from ..summary.text import explanation
-from ..terminal import printable, printable_lines
 from ..workers.card import Card
 from ..workers.pool import WorkerPool
 from ..workers.worker import StartError
@@ -68,9 +68,7 @@ class ConformanceSession:
         else:
             self.start()
             backends = list(self.lineup.frameworks)
-        planner = Planner(
-            self.options, backends, one_test=bool(self.config.option.conformance_task)
-        )
+        planner = Planner(self.options, backends, one_test=bool(self.options.task))
         self.config.pluginmanager.register(planner, "conformance-planner")
 
     def start(self) -> None:

@@ -8,12 +8,12 @@ import msgspec
 import pytest
 
 from ..checks import CaseCheck
+from ..host.terminal import printable
 from ..records.failures import leading_failure
 from ..records.folder import now
-from ..running.tally import Tally
-from ..soak.soak import Soak
+from ..runner.soak import Soak
+from ..runner.tally import Tally
 from ..summary.findings import headline
-from ..terminal import printable
 from ..workers.worker import StartError
 from .planning import test_of
 from .recording import Recorder

@@ -12,19 +12,19 @@ from ..backends import BACKENDS
 from ..cases import Case
 from ..checks import Check
 from ..checks.direct import EngineCheck, MemoryCheck
+from ..checks.judge import Judgement
 from ..checks.sweeping import memories
-from ..judging.algorithms import algorithm_of
-from ..judging.judge import Judgement
+from ..host.privacy import anonymous
+from ..host.terminal import printable
 from ..libcudnn.discovery import SONAME
-from ..privacy import anonymous
+from ..numerics.verdicts import Verdict
+from ..ops.conv.algorithms import algorithm_of
 from ..records.failures import leading_failure
 from ..records.schema import Record
-from ..records.verdicts import Verdict
 from ..repro import ScriptRequest, write_script
-from ..running.shrinking import shrink
+from ..runner.shrinking import shrink
 from ..summary.findings import headline
 from ..summary.text import explanation
-from ..terminal import printable
 from ..workers.worker import StartError
 from .planning import test_of
 from .session import ConformanceSession

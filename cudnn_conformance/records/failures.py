@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from ..numerics.verdicts import Verdict
 from .schema import Attempt, Ending, FailedEngine, Record
 from .symptoms import Identity, Symptom
-from .verdicts import Verdict
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ..files import replacing
+from ..host.files import replacing
 from .codec import UNREADABLE, decoded, encoded
 from .schema import Record
 

@@ -2,14 +2,15 @@
 
 from typing import NamedTuple
 
-from ..cases.ops import CASE_TYPES
+from ..ops import CASE_TYPES
 
+BACKEND_NAMES = ("torch", "tensorflow", "jax", "cupy")
 # The suites besides the ops' own whose tests are named by a case id.
 CASE_SUITES = ("memory", "selection", "speed")
 NAMED_BY_ID = {*CASE_TYPES, *CASE_SUITES}
 
 
-def op_of(suite: str, case: str) -> str | None:
+def op_named(suite: str, case: str) -> str | None:
     """None unless `case` is an id."""
     return case.partition("-")[0] if suite in NAMED_BY_ID else None
 
@@ -23,7 +24,7 @@ class Key(NamedTuple):
 
     @property
     def op(self) -> str | None:
-        return op_of(self.suite, self.case)
+        return op_named(self.suite, self.case)
 
     @property
     def is_pinned(self) -> bool:

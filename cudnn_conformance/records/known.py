@@ -11,13 +11,13 @@ import numpy as np
 from msgspec.structs import replace
 from packaging.specifiers import SpecifierSet
 
-from ..cases import parse_case
+from ..numerics.verdicts import Verdict
+from ..ops import parse_case
 from .failures import failures_of, leading_failure
 from .known_file import COMPARISON, RANGES, Entry
 from .matching import facts_of_engine, facts_of_symptom, facts_of_test, fits
 from .schema import Record
 from .symptoms import Symptom, unbounded
-from .verdicts import Verdict
 
 OPERATORS = {
     **{"<": operator.lt, "<=": operator.le, "==": operator.eq},

@@ -1,4 +1,4 @@
-"""Reading a file of known issues. docs/known-issues.md describes its keys."""
+"""Reading a file of known issues. docs/failures.md describes its keys."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,9 +6,8 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta, UnsetType, to_builtins
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from ..cases.base import LAYOUTS
-from ..cases.ops import CASE_TYPES
-from ..cases.precision import PRECISIONS
+from ..numerics.verdicts import SOUND, Verdict
+from ..ops import CASE_TYPES
 from .matching import OF_A_SYMPTOM, OF_A_TEST, Conditions
 from .toml_file import (
     Choices,
@@ -20,7 +19,6 @@ from .toml_file import (
     did_you_mean,
     read_toml,
 )
-from .verdicts import SOUND, Verdict
 
 COMPARISON = r"(<=|>=|<|>|==|!=)\s*(\d+\.?\d*)"
 RANGES = ("cudnn", "framework", "keras")
@@ -33,19 +31,10 @@ LISTS = {
     "architecture": (r"sm_\d+", "sm_90"),
 }
 NAMED_VALUES = {
-    "mode": [mode for kind in CASE_TYPES.values() for mode in kind.modes],
-    "dtype": [*PRECISIONS],
-    "layout": [*LAYOUTS],
+    field: [word for kind in CASE_TYPES.values() for word in kind.choices().get(field, ())]
+    for field in ("mode", "dtype", "layout")
 }
-DERIVED = {
-    "rank",
-    "uneven_padding",
-    "c_per_group",
-    "k_per_group",
-    "positions",
-    "values_per_channel",
-}
-CONDITIONS = DERIVED.union(*(kind.words for kind in CASE_TYPES.values()))
+CONDITIONS = {name for kind in CASE_TYPES.values() for name in (*kind.words, *kind.derived)}
 
 Entry = dict[str, Any]
 Value = str | int | float | bool

@@ -5,18 +5,17 @@ from fnmatch import fnmatchcase
 
 from msgspec import UNSET, field
 
-from ..backends import BACKENDS
-from ..cases.ops import CASE_TYPES
-from .keys import CASE_SUITES, Key
+from ..numerics.verdicts import Kind
+from ..ops import CASE_TYPES
+from .keys import BACKEND_NAMES, CASE_SUITES, Key
 from .symptoms import Symptom
 from .toml_file import Choices, Table
-from .verdicts import Kind
 
 Facts = dict[str, list[str]]
 
 # Each takes one value or a list of them: what a value must match, and an example.
 OF_A_TEST = {
-    "backend": ("|".join(BACKENDS), "torch"),
+    "backend": ("|".join(BACKEND_NAMES), "torch"),
     "suite": ("|".join([*CASE_TYPES, *CASE_SUITES, "network", "params", "dispatch"]), "conv"),
     "name": (r"\S+", "conv-n1-*-fp16-nchw"),
     "variant": (r"[\w:-]+", "padded-strides"),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..files import replacing
+from ..host.files import replacing
 from .folder import (
     FORMAT,
     RESULTS_FILE,

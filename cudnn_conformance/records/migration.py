@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from ..numerics.verdicts import FAULTS, Kind, Verdict
 from .schema import Attempt, Ending, Record
 from .symptoms import Symptom, added_up, of_a_fault
-from .verdicts import FAULTS, Kind, Verdict
 
 PASS = "(?:fwd|bwd|dgrad|wgrad)"
 RESULT = r"(?P<tensor>\S+) \([\w -]+ fill\) "

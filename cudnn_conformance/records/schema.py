@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
-from .keys import Key, op_of
+from ..numerics.verdicts import SOUND, Verdict
+from .keys import Key, op_named
 from .symptoms import Symptom
-from .verdicts import SOUND, Verdict
 
 Count = Annotated[int, Meta(ge=0)]
 
@@ -32,6 +32,7 @@ class HeardCall(Struct, gc=False):
     function: str = ""
     dtype: str | None = None
     layout: str | None = None
+    graph: list[str] = []
 
     @property
     def pin(self) -> str:
@@ -155,7 +156,7 @@ class Record(Struct, kw_only=True, gc=False):
 
     @property
     def op(self) -> str | None:
-        return op_of(self.suite, self.case)
+        return op_named(self.suite, self.case)
 
     @property
     def key(self) -> Key:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from .verdicts import Kind, Verdict, verdict_of
+from ..numerics.verdicts import Kind, Verdict, verdict_of
 
 PARTICULARS = re.compile(r"\[.*\]|\(.*\)|0x\w+|\d+")
 

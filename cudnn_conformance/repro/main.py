@@ -9,10 +9,10 @@ from typing import Any
 
 from ..backends.common import Passes, Settings, Unsupported
 from ..cases import Case, Tensors
-from ..judging.algorithms import Algorithm
-from ..judging.rounding import Reference
-from ..judging.trials import Trial
-from ..judging.values import comparisons
+from ..numerics.results import comparisons
+from ..numerics.rounding import Reference
+from ..numerics.trial import Trial
+from ..ops.conv.algorithms import Algorithm
 
 Results = dict[str, Tensors]  # of one fill, by pass
 

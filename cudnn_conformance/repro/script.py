@@ -10,11 +10,11 @@ from typing import Any
 from ..backends.common import Settings
 from ..backends.direct import Memory
 from ..cases import Case
-from ..judging.algorithms import Algorithm
-from ..judging.rounding import Reference
-from ..judging.trials import trials_of
+from ..host.terminal import printable
 from ..libcudnn.engine import Engine
-from ..terminal import printable
+from ..numerics.rounding import Reference
+from ..ops import trials_of
+from ..ops.conv.algorithms import Algorithm
 from .flatten import Names, import_lines, section, unique_names
 from .modules import Import, Module, Project
 from .selection import Selection

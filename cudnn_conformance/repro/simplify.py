@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from ..cases import Case
 from ..cases.folding import is_folded
-from ..cases.ops import CASE_TYPES
-from ..judging.widened import is_widened
+from ..ops import CASE_TYPES
+from ..ops.rnn.widened import is_widened
 from .source import Edit, Source, Span
 
 CASE_CLASSES = {

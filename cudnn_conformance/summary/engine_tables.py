@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ..cases.precision import PRECISIONS
+from ..ops import OPS
+from ..records.forms import named_form
 from ..records.schema import Record
 from .text import aligned
 
-ROWS = [
-    *(("conv", name) for name in ("fwd", "dgrad", "wgrad")),
-    *((op, name) for op in ("pool", "bnorm", "rnn") for name in ("fwd", "bwd")),
-]
+PASS_ORDER = {"fwd": 0, "dgrad": 1}
 REGRET_COLUMNS = [(api, name) for api in ("graph", "legacy") for name in ("fwd", "dgrad", "wgrad")]
 MOST_SHAPES = 20
 COUNTS = ("compiled", "declined", "out_of_memory", "skipped")
@@ -21,8 +20,9 @@ def coverage(records: Sequence[Record]) -> list[str]:
     totals: Counter[str] = Counter()
     for record in records:
         for name, counts in (record.engines or {}).items():
-            dtype = next(word for word in record.case.split("-") if word in PRECISIONS)
-            runs[(record.op or "").removesuffix("transpose"), name, dtype].update(counts.ran)
+            runs[OPS[record.op or ""].engines.family, name, named_form(record).dtype].update(
+                counts.ran
+            )
             totals.update({key: getattr(counts, key) for key in COUNTS})
         totals["failed"] += len(record.failed_engines) * (record.engines is not None)
     total = sum(engines.total() for engines in runs.values())
@@ -30,7 +30,9 @@ def coverage(records: Sequence[Record]) -> list[str]:
         return []
 
     rows = [["engines (runs)", *PRECISIONS]]
-    for op, name in ROWS:
+    families = [op.engines.family for op in OPS.values()]
+    swept = {(family, name) for family, name, _ in runs}
+    for op, name in sorted(swept, key=lambda r: (families.index(r[0]), PASS_ORDER.get(r[1], 2))):
         cells = [runs[op, name, dtype] for dtype in PRECISIONS]
         if any(cells):
             rows.append(

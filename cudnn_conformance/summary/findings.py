@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..numerics.verdicts import Verdict
 from ..records.failures import Failure, failures_of, rate
 from ..records.schema import Record
-from ..records.verdicts import Verdict
 
 
 def headline(failure: Failure) -> str:

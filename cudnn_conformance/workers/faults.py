@@ -7,7 +7,7 @@ from pathlib import Path
 from ..backends.common import Unsupported
 from ..backends.direct import Trespass
 from ..libcudnn.status import CudnnError, find_status
-from ..records.verdicts import Verdict
+from ..numerics.verdicts import Verdict
 from . import allocation
 from .messages import BackendBug, Fault
 from .stopwatch import NoStopwatch
@@ -53,3 +53,7 @@ def describe(error: Exception) -> str:
 def legible(text: str) -> str:
     """A byte that was not UTF-8 could not be printed, nor sent between xdist's processes."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def is_declined(fault: Fault) -> bool:
+    return fault.verdict is Verdict.UNSUPPORTED or fault.out_of_memory

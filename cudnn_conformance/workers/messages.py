@@ -8,7 +8,7 @@ from ..backends.direct import Memory, Offence
 from ..cases import Case, Tensors
 from ..libcudnn.engine import Engine
 from ..libcudnn.log import Call
-from ..records.verdicts import Verdict
+from ..numerics.verdicts import Verdict
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,18 @@
 Cases get further workers where a framework's cache would give one the plan of another.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..backends import BACKENDS
 from ..backends.common import Settings
-from ..cases import Case, Conv
-from ..machine import Gpu
+from ..backends.plan_caches import Lanes
+from ..cases import Case
+from ..host.gpus import Gpu
 from .messages import Framework
 from .worker import StartError, Worker
 
-Key = tuple[str, str | None, bool, int]
+Key = tuple[str, str | None, int]
 
 
 class WorkerPool:
@@ -24,7 +25,7 @@ class WorkerPool:
         self.cudnn: str | None = None
         self.pythons: dict[str, str] = {}
         self.workers: dict[Key, Worker] = {}
-        self.groups_seen: dict[Hashable, list[int]] = {}
+        self.lanes = Lanes()
 
     @property
     def settings(self) -> Settings:
@@ -33,25 +34,8 @@ class WorkerPool:
         )
 
     def key(self, backend: str, case: Case | None, module: str | None = None) -> Key:
-        if not (case and case.convolves and self.gpu):
-            return backend, module, False, 0
-        described = BACKENDS[backend]
-        for_tf32 = described.plans_ignore_tf32 and case.precision.allows_tf32
-        lane = self.lane_of(case) if described.plans_ignore_3d_groups else 0
-        return backend, module, for_tf32, lane
-
-    def lane_of(self, case: Case) -> int:
-        """3-D convolutions that differ only in their groups get lanes 0, 1, 2 and so on."""
-        if not (isinstance(case, Conv) and case.rank == 3):
-            return 0
-        # Of the forward convolution, which is a transposed case's data gradient. The layout, size
-        # and padding stay out, as cases that differ in them can still reach cuDNN alike.
-        channels = (case.windowed_shape[1], case.filter_shape[0])
-        windows = (case.kernel, case.stride, case.dilation, case.space_and_positions[1])
-        seen = self.groups_seen.setdefault((case.n, channels, windows, case.dtype), [])
-        if case.groups not in seen:
-            seen.append(case.groups)
-        return seen.index(case.groups)
+        is_at_risk = self.gpu and BACKENDS[backend].shares_plans
+        return backend, module, self.lanes.of(case) if case and is_at_risk else 0
 
     def worker(self, backend: str, case: Case | None = None, module: str | None = None) -> Worker:
         """The backend's worker for this case; it may still be starting."""

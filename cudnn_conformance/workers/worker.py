@@ -16,11 +16,11 @@ from typing import Any
 
 from ..backends import Backend
 from ..backends.common import Settings
-from ..children import EXIT_SECONDS, how_it_ended, killer_of, with_this_package
+from ..host.children import EXIT_SECONDS, how_it_ended, killer_of, with_this_package
+from ..host.gpus import Gpu
+from ..host.terminal import printable, printable_lines
 from ..libcudnn.status import status_of
-from ..machine import Gpu
-from ..records.verdicts import Verdict
-from ..terminal import printable, printable_lines
+from ..numerics.verdicts import Verdict
 from .messages import (
     BackendBug,
     Done,

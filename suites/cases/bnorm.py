@@ -3,7 +3,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from cudnn_conformance.cases import BNorm
+from cudnn_conformance.ops.bnorm.case import BNorm
 
 from .tiers import Grid, Tiers
 

@@ -3,7 +3,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from cudnn_conformance.cases import Conv
+from cudnn_conformance.ops.conv.case import Conv
 
 from .geometry import FACTORS, GPU_GEOMETRIES, shaped, sides
 from .tiers import Grid, Tiers

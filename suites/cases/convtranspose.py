@@ -3,7 +3,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from cudnn_conformance.cases import ConvTranspose
+from cudnn_conformance.ops.convtranspose.case import ConvTranspose
 
 from .geometry import FACTORS, GPU_GEOMETRIES, shaped, sides
 from .tiers import Grid, Tiers

@@ -1,8 +1,12 @@
 from collections.abc import Iterator
 from functools import partial
 
-from cudnn_conformance.cases import BNorm, Case, Conv, Pool, Rnn
-from cudnn_conformance.cases.network import Network, Tanh
+from cudnn_conformance.cases import Case
+from cudnn_conformance.ops.bnorm.case import BNorm
+from cudnn_conformance.ops.conv.case import Conv
+from cudnn_conformance.ops.network.case import Network, Tanh
+from cudnn_conformance.ops.pool.case import Pool
+from cudnn_conformance.ops.rnn.case import Rnn
 
 
 def lenet(dtype: str, layout: str) -> Network:

@@ -3,7 +3,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from cudnn_conformance.cases import Pool
+from cudnn_conformance.ops.pool.case import Pool
 
 from .geometry import cut, sides
 from .tiers import Grid, Tiers

@@ -1,6 +1,6 @@
 from typing import Any
 
-from cudnn_conformance.cases import Rnn
+from cudnn_conformance.ops.rnn.case import Rnn
 
 from .tiers import Tiers
 

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from cudnn_conformance.cases import Case, parse_case
+from cudnn_conformance.cases import Case
+from cudnn_conformance.ops import parse_case
 
 # Layers of real networks, at batches that they are trained with.
 SMOKE = """

@@ -6,10 +6,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cudnn_conformance.cases import Case, parse_case, read_case_file
+from cudnn_conformance.cases import Case
 from cudnn_conformance.cases.base import LAYOUTS
 from cudnn_conformance.cases.combinations import Row, all_pairs, every_combination
 from cudnn_conformance.cases.precision import PRECISIONS
+from cudnn_conformance.ops import parse_case
+from cudnn_conformance.ops.lists import read_case_file
 
 TYPES = tuple(PRECISIONS)
 NIGHTLY_ROUNDS = 9

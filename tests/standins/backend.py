@@ -22,8 +22,10 @@ import numpy as np
 from cudnn_conformance.backends.common import CpuOnlyBuild, Unsupported
 from cudnn_conformance.cases import folding
 from cudnn_conformance.libcudnn import discovery
+from cudnn_conformance.ops import OPS
 from cudnn_conformance.workers import allocation, stopwatch
-from cudnn_conformance.workers.serve import WARM_UP
+from cudnn_conformance.workers.server import WARM_UP
+from tests.standins.files import serve_as
 
 FAULTS = json.loads(os.environ.get("STANDIN_FAULTS", "{}"))
 PATH = FAULTS.get("path", "/pretend/libcudnn.so.9")
@@ -228,4 +230,4 @@ def commit(fault, results):
             del results["dx"]
 
 
-conv = convtranspose = pool = bnorm = rnn = network = run
+serve_as(__name__, [*OPS, "network"])

@@ -1,9 +1,12 @@
 """Loaded with -p: PyTorch, with one element of each 3-D convolution wrong, past the 2^31st."""
 
+import sys
 from dataclasses import replace
+from importlib import import_module
 
 from cudnn_conformance.backends import BACKENDS
 
+__path__ = []  # as a backend, it is a package
 PLANTED_AT = 2**31 + 123_456_789
 
 
@@ -22,5 +25,5 @@ def start(settings):
         return y
 
     functional.conv3d = conv3d
-    globals()["conv"] = backend.conv
+    sys.modules[f"{__name__}.conv"] = import_module(f"{backend.__name__}.conv")
     return backend.start(settings)

@@ -3,7 +3,7 @@
 import os
 
 from cudnn_conformance.backends import BACKENDS, Backend
-from cudnn_conformance.machine import Gpu, NoGpu
+from cudnn_conformance.host.gpus import Gpu, NoGpu
 from cudnn_conformance.plugin import lineup
 from cudnn_conformance.workers import card
 

@@ -7,7 +7,10 @@ from dataclasses import replace
 from importlib import import_module
 
 from cudnn_conformance.backends import BACKENDS
+from cudnn_conformance.backends.common import file_for
+from tests.standins.files import serve_as
 
+serve_as(__name__, ["conv"])
 REAL = BACKENDS["cupy"].module
 
 
@@ -19,8 +22,8 @@ def start(settings):
     return import_module(REAL).start(settings)
 
 
-def conv(case, inputs):
-    passes = import_module(REAL).conv(case, inputs)
+def run(case, inputs):
+    passes = file_for(REAL, case).run(case, inputs)
     if case.n == 3:
         source = 'extern "C" __global__ void trap() { __trap(); }'
         import_module("cupy").RawKernel(source, "trap")((1,), (1,), ())

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cudnn_conformance.cases import Conv, Tensors
+from cudnn_conformance.cases import Tensors
+from cudnn_conformance.ops.conv.case import Conv
 from reference.conv import grouped, unfolded
 from reference.windows import Window
 

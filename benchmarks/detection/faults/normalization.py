@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cudnn_conformance.cases import BNorm, Tensors
+from cudnn_conformance.cases import Tensors
+from cudnn_conformance.ops.bnorm.case import BNorm
 
 from .planting import BF16_BITS, Launch, cut, fault
 

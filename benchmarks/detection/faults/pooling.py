@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cudnn_conformance.cases import Pool, Tensors
+from cudnn_conformance.cases import Tensors
+from cudnn_conformance.ops.pool.case import Pool
 from reference.windows import Window
 
 from .convolution import is_padded

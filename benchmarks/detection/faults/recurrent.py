@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cudnn_conformance.cases import Rnn, Tensors
+from cudnn_conformance.cases import Tensors
+from cudnn_conformance.ops.rnn.case import Rnn
 
 from .planting import BF16_BITS, TF32_BITS, Launch, fault, overwritten
 

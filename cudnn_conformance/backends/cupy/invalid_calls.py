@@ -5,16 +5,17 @@ None is undefined behaviour: were one accepted, it would touch only memory that 
 
 from dataclasses import replace
 
-from ...cases import Rnn
 from ...cases.base import Shape
-from ...cases.fills import Fill, make_inputs
 from ...cases.precision import FLOAT32
 from ...libcudnn import constants, graph, heuristics
 from ...libcudnn.binding import Descriptor, TensorLayout, ints
+from ...numerics.fills import Fill
+from ...ops import make_inputs
+from ...ops.rnn.case import Rnn
 from .buffers import Buffer
 from .library import call, cudnn, overwriting
 from .memory import Arena
-from .recurrent import network_for, sequences
+from .rnn import network_for, sequences
 from .tensors import Form
 
 RNN = Rnn(mode="tanh", n=2, t=3, c=4, h=4, dtype="fp32")

@@ -11,7 +11,7 @@ from ...libcudnn import discovery
 from ...libcudnn.binding import Cudnn, one_and_zero
 from ...libcudnn.constants import MathType
 from ...libcudnn.status import CudnnError
-from ...records.verdicts import Kind
+from ...numerics.verdicts import Kind
 from ..common import Settings
 from ..direct import Offence, Trespass
 

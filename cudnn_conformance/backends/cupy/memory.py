@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from ...cases.base import Padding, SpatialCase, Tensors
+from ...cases.base import Padding, Tensors
 from ...cases.folding import is_repeated
 from ...cases.precision import Float
+from ...cases.spatial import SpatialCase
 from ..common import Fetch, has_padding
 from ..direct import USUAL_MEMORY, Memory, Trespass
 from .buffers import Buffer

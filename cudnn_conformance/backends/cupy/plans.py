@@ -8,12 +8,13 @@ from functools import cached_property, lru_cache
 import cupy
 
 from ...cases.base import Padding
-from ...cases.ops import Conv, ConvTranspose
 from ...libcudnn import graph, heuristics
 from ...libcudnn.constants import HeuristicMode
 from ...libcudnn.engine import Engine
 from ...libcudnn.legacy import LegacyPass, LegacyPlan
 from ...libcudnn.status import CudnnError, Status, unless_not_supported
+from ...ops.conv.case import Conv
+from ...ops.convtranspose.case import ConvTranspose
 from ..common import CACHED_CASES, Unsupported
 from ..direct import Memory
 from .library import cudnn, math_type, settings, two_or_more

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from ...cases.fills import Fill, make_inputs
-from ...cases.ops import Conv
 from ...libcudnn.constants import HeuristicMode
 from ...libcudnn.status import unless_not_supported
-from ...records.verdicts import Kind
+from ...numerics.fills import Fill
+from ...numerics.verdicts import Kind
+from ...ops import make_inputs
+from ...ops.conv.case import Conv
 from ..common import CACHED_CASES
 from ..direct import USUAL_MEMORY, Choice, Offence, Trespass
-from .convolution import Operands
+from .conv import Operands
 from .library import math_type
 from .plans import offer_for
 

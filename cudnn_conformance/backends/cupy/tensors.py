@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ...cases.base import Shape, SpatialCase
+from ...cases.base import Shape
 from ...cases.precision import Float
+from ...cases.spatial import SpatialCase
+from ...cases.strides import axes_in_memory, strides_in
 from ...libcudnn.binding import DATA_TYPES, USUAL_ALIGNMENT, Descriptor, TensorLayout
-from ...records.verdicts import Kind
+from ...numerics.verdicts import Kind
 from ..common import Unsupported
 from ..direct import Memory, Offence
 from .buffers import GAP_WRITTEN, Buffer
@@ -30,13 +32,11 @@ class Form:
 
     @cached_property
     def strides(self) -> Shape:
-        axes = list(range(len(self.shape)))
-        inner, *outer = reversed([0, *axes[2:], 1] if self.channels_last else axes)
-        strides, extent = {inner: 1}, self.shape[inner] + ROW_GAP * self.padded
-        for axis in outer:
-            strides[axis] = extent
-            extent *= self.shape[axis] + self.padded
-        return tuple(strides[axis] for axis in axes)
+        order = axes_in_memory(len(self.shape), self.channels_last)
+        gaps = (ROW_GAP if axis == order[0] else 1 for axis in range(len(self.shape)))
+        return strides_in(
+            order, [n + gap * self.padded for n, gap in zip(self.shape, gaps, strict=True)]
+        )
 
     @cached_property
     def size(self) -> int:

@@ -15,6 +15,7 @@ from jax import Array, lax
 
 from ...cases.base import Case, Tensors
 from ...cases.folding import is_repeated
+from ...cases.spatial import SpatialCase
 from ..common import (
     CACHED_CASES,
     COMPILED_AHEAD,
@@ -23,6 +24,7 @@ from ..common import (
     Repeatable,
     Settings,
     from_layout,
+    in_layout,
     to_layout,
 )
 from ..huge import Arrays
@@ -167,3 +169,7 @@ def compute(case: Case, forward: Forward, passes: tuple[str, ...], tensors: Name
     )
     results = [{f"d{name}": gradients[name] for name in names} for names in wanted]
     return [outputs, *results] if "fwd" in passes else results
+
+
+def spread(case: SpatialCase, per_channel: Array) -> Array:
+    return per_channel.reshape(in_layout(case, 1, -1, (1,) * case.rank))

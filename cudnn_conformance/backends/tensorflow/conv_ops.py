@@ -6,10 +6,11 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from ...cases.base import Padding, Shape
-from ...cases.ops import Conv, ConvTranspose
-from ..common import split_padding
+from ...ops.conv.case import Conv
+from ...ops.convtranspose.case import ConvTranspose
+from ..common import in_layout, split_padding
 from .indexing import has_overflowing_tensor
-from .spatial import cropped, data_format, in_layout, padded, pads_like_same
+from .spatial import cropped, data_format, padded, pads_like_same
 
 
 class ConvOps:

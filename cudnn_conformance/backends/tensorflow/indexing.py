@@ -11,7 +11,8 @@ from typing import TypeVar
 
 from tensorflow import Tensor
 
-from ...cases.base import Shape, SpatialCase
+from ...cases.base import Shape
+from ...cases.spatial import SpatialCase
 
 Spatial = TypeVar("Spatial", bound=SpatialCase)
 

@@ -24,7 +24,7 @@ COMPILATIONS_PER_RESTART = 250
 compilations = count(1)
 
 
-def run(
+def run_program(
     case: Case,
     program: Program,
     inputs: Tensors,

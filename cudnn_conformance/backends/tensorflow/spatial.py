@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ...cases.base import PER_AXIS_DEFAULTS, Padding, Shape, SpatialCase, Tensors
+from ...cases.base import PER_AXIS_DEFAULTS, Padding, Shape, Tensors
 from ...cases.folding import is_repeated
-from ..common import Passes, from_layout, has_padding, to_layout
+from ...cases.spatial import SpatialCase
+from ..common import Passes, from_layout, has_padding, in_layout, to_layout
 from .huge import grown, survey
 from .indexing import Spatial
-from .programs import Program, on_host, run
+from .programs import Program, on_host, run_program
 
 FILTERS = ("w", "dw")
 UNIT_AXIS = {"size": 1, "kernel": 1, **PER_AXIS_DEFAULTS}
@@ -23,7 +24,9 @@ def run_spatial(
 ) -> Passes:
     """`program` gets a case of rank 2 or 3, and tensors with their axes in TensorFlow's order."""
     arranged = {name: arrange(case, name, array) for name, array in inputs.items()}
-    return run(at_least_2d(case), program, arranged, needs_xla_on_cpu, partial(restore, case))
+    return run_program(
+        at_least_2d(case), program, arranged, needs_xla_on_cpu, partial(restore, case)
+    )
 
 
 def at_least_2d(case: Spatial) -> Spatial:
@@ -58,10 +61,6 @@ def restore(case: SpatialCase, name: str, tensor: tf.Tensor) -> np.ndarray:
 def data_format(case: SpatialCase) -> str:
     space = "DHW"[-case.rank :]
     return f"N{space}C" if case.channels_last else f"NC{space}"
-
-
-def in_layout(case: SpatialCase, batch: Any, channel: Any, space: tuple[Any, ...]) -> list[Any]:
-    return [batch, *space, channel] if case.channels_last else [batch, channel, *space]
 
 
 def pads_like_same(size: Shape, span: Shape, stride: Shape, pad: Padding) -> bool:

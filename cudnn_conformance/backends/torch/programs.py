@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from ...cases.base import Case, Tensors
+from ...cases.base import Case, Padding, Tensors
 from ...cases.folding import is_repeated
-from ..common import CpuOnlyBuild, Passes, Repeatable, Settings, Strided, to_layout
+from ..common import CpuOnlyBuild, Passes, Repeatable, Settings, Strided, has_padding, to_layout
 from ..huge import Arrays
 
 Named = dict[str, Tensor]
@@ -99,3 +100,8 @@ def result(case: Case, name: str, tensor: Tensor) -> np.ndarray:
 def on_host(case: Case, name: str, tensor: Tensor) -> np.ndarray:
     array = (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
     return array if tensor.is_cuda else case.storage(name).rounded(array)
+
+
+def padded(x: Tensor, pad: Padding, value: float = 0) -> Tensor:
+    last_axis_first = [side for sides in reversed(pad) for side in sides]
+    return F.pad(x, last_axis_first, value=value) if has_padding(pad) else x

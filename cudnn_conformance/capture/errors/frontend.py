@@ -3,8 +3,12 @@
 import json
 from typing import Any
 
-from ...cases import Case, Conv
-from ..shapes import Described, Inexpressible, convolution, transposed, with_tf32
+from ...cases import Case
+from ...libcudnn.described import Described
+from ...ops.conv.case import Conv
+from ...ops.conv.log import convolution
+from ...ops.convtranspose.case import transposed
+from ...ops.reading import Inexpressible, with_tf32
 from .form import Field, Form, Values
 
 # The ports that hold x, w and y.

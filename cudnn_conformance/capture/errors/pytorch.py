@@ -2,8 +2,11 @@
 
 import math
 
-from ...cases import Case, Conv
-from ..shapes import Described, Mismatch, agree, convolution, evenly, laid_out, with_tf32
+from ...cases import Case
+from ...libcudnn.described import Described
+from ...ops.conv.case import Conv
+from ...ops.conv.log import convolution
+from ...ops.reading import Mismatch, agree, evenly, laid_out, with_tf32
 from .form import LIST, Field, Form, Lacking, Values, heading, numbers
 
 # The snippet has no word for the one other type that PyTorch gives cuDNN.

@@ -6,20 +6,22 @@ None says whether TF32 is allowed; by default it is.
 import re
 from itertools import product
 
-from ...cases import BNorm, Case, Rnn
+from ...cases import Case
 from ...cases.base import Shape
-from ..shapes import (
-    Described,
+from ...libcudnn.described import Described
+from ...ops.bnorm.case import BNorm
+from ...ops.conv.log import convolution
+from ...ops.reading import (
     Inexpressible,
     Mismatch,
     agree,
-    convolution,
     evenly,
     laid_out,
     type_of,
     valid,
     with_tf32,
 )
+from ...ops.rnn.case import Rnn
 from .form import LIST, Ambiguous, Field, Form, Lacking, Values, heading, numbers
 
 CELLS = ("relu", "tanh", "lstm", "gru")

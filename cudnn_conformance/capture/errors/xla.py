@@ -3,7 +3,10 @@
 import re
 
 from ...cases import Case
-from ..shapes import Described, agree, convolution, strides_in, with_tf32
+from ...cases.strides import strides_in
+from ...libcudnn.described import Described
+from ...ops.conv.log import convolution
+from ...ops.reading import agree, with_tf32
 from .form import Field, Form, Lacking, Values, numbers
 
 TYPES = {"f64": "DOUBLE", "f32": "FLOAT", "f16": "HALF", "bf16": "BFLOAT16"}

@@ -1,0 +1,22 @@
+"""Whole networks in PyTorch, under one autograd graph."""
+
+from functools import partial
+
+import torch
+
+from ...cases import Tensors
+from ...ops.network.case import Network
+from ...ops.rnn.case import Rnn
+from ..common import Passes
+from ..layers import chained
+from .programs import differentiate, upload
+from .rnn import as_parameters
+
+
+def run(case: Network, inputs: Tensors) -> Passes:
+    tensors = upload(case, inputs)
+    for number, layer in case.numbered:
+        if isinstance(layer, Rnn):
+            parameters = as_parameters(layer, case.of_layer(number, tensors))
+            tensors |= case.in_layer(number, parameters)
+    return differentiate(case, tensors, partial(chained, __package__, torch.tanh))

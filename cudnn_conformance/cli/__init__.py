@@ -1,0 +1,86 @@
+"""The command `cudnn-conformance`."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from ..cases.grammar import split_words
+from ..host.launch import pytest_command, pytest_environment
+from ..ops import CASE_TYPES
+from .capture import capture, import_cases
+from .doctor import doctor
+from .errata import errata
+from .explain import explain
+from .folders import accept, gate, merge, nightly, report
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"cudnn-conformance {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=print_version, help="Print the release.")
+    ] = False,
+) -> None:
+    """Tells whether cuDNN can be trusted on this machine."""
+
+
+takes_pytest_options = {"allow_extra_args": True, "ignore_unknown_options": True}
+CaseId = Annotated[str, typer.Argument(metavar="ID", help="The case.")]
+BackendName = Annotated[str, typer.Option(help="The backend in which it fails.")]
+
+
+@app.command(context_settings=takes_pytest_options, add_help_option=False)
+def run(context: typer.Context) -> None:
+    """Run the suites from any folder. Takes the options of `pytest suites`."""
+    if {"-h", "--help"} & {*context.args}:
+        from ..plugin.options import usage  # here, as importing pytest takes time
+
+        return typer.echo(usage())
+    become_pytest(context.args)
+
+
+@app.command(context_settings=takes_pytest_options)
+def shrink(context: typer.Context, case: CaseId, backend: BackendName) -> None:
+    """Print the smallest id that fails the same way. Takes --engine, --repeat and the like."""
+    become_task("shrink", case, backend, context.args)
+
+
+@app.command(context_settings=takes_pytest_options)
+def repro(context: typer.Context, case: CaseId, backend: BackendName) -> None:
+    """Print a standalone script that fails while the case does. Takes --engine and the like."""
+    become_task("repro", case, backend, context.args)
+
+
+app.command(context_settings={"allow_interspersed_args": False})(capture)
+app.command("import")(import_cases)
+app.command()(doctor)
+app.command()(explain)
+app.command()(errata)
+app.command()(gate)
+app.command()(merge)
+app.command()(report)
+app.command(context_settings=takes_pytest_options)(nightly)
+app.command()(accept)
+
+
+def become_task(task: str, case: str, backend: str, options: list[str]) -> None:
+    # An option that only pytest knows may have come first, and been taken for the id.
+    options = [case, *options]
+    case = next((word for word in options if CASE_TYPES.keys() & split_words(word)), case)
+    options.remove(case)
+    chosen = [f"--conformance-task={task}", f"--case={case}", f"--backend={backend}"]
+    become_pytest(["-p", "no:terminal", "-s", *chosen, *options])
+
+
+def become_pytest(arguments: list[str]) -> None:
+    os.execve(sys.executable, pytest_command(arguments), pytest_environment())

@@ -1,1 +1,0 @@
-"""When Keras gives a recurrent layer to cuDNN: the criteria, their check, and `explain`."""

@@ -1,1 +1,0 @@
-"""Judging results against the reference. docs/judging.md derives every bound."""

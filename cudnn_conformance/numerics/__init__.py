@@ -1,0 +1,1 @@
+"""Fills, trials, rounding and comparison. It knows no op."""

@@ -1,0 +1,30 @@
+"""Batch norm, in training and in inference."""
+
+from ...cases.folding import effort_as_drawn
+from ...libcudnn.constants import BatchNormMode
+from ...numerics.fills import integers_and_reals
+from ..op import Op, each_pass_by_name, modes_of, no_allowance
+from .case import BNorm
+from .folded import bnorm_trials
+from .fuzz import random_bnorm
+from .log import BNORM_LOG
+from .numerics import bnorm_bounds, draw_bnorm
+
+OP = Op(
+    case_type=BNorm,
+    place=4,
+    canary="bnorm-train-n4-c3-in5x5-fp32-nchw",
+    fills=integers_and_reals,
+    draw=draw_bnorm,
+    bounds=bnorm_bounds,
+    trials=bnorm_trials,
+    allowance=no_allowance,
+    proof=each_pass_by_name,
+    log=BNORM_LOG,
+    effort=effort_as_drawn,
+    not_repeatable_in=lambda case: ["tensorflow"] * (not case.training),
+    fuzzer=random_bnorm,
+    fuzz_weight=1,
+    engines=modes_of("bnorm", BatchNormMode, ("fwd", "bwd")),
+    non_finite=lambda case: {"x": ["dscale", *["new_mean", "new_var", "dx"] * case.training]},
+)

@@ -1,0 +1,116 @@
+"""The words of a convolution, and the rules that make one valid."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from ...cases.base import CaseError, Shape
+from ...cases.effort import PER_TAP
+from ...cases.simpler import smaller
+from ...cases.spatial import WindowCase
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conv(WindowCase):
+    op = "conv"
+    convolves = True
+    derived = ("rank", "uneven_padding", "c_per_group", "k_per_group", "positions")
+    words: ClassVar[tuple[str, ...]] = (
+        *("n", "c", "k", "size", "kernel", "stride", "pad", "dilation"),
+        *("groups", "bias", "dtype", "layout"),
+    )
+
+    # What cuDNN calls each pass.
+    operations: ClassVar[dict[str, str]] = {"fwd": "fwd", "dgrad": "dgrad", "wgrad": "wgrad"}
+
+    k: int
+    dilation: Shape = ()
+    groups: int = 1
+    bias: bool = False
+
+    @property
+    def span(self) -> Shape:
+        return tuple((k - 1) * d + 1 for k, d in zip(self.kernel, self.dilation, strict=True))
+
+    @property
+    def filter_shape(self) -> Shape:
+        return (self.k, self.c_per_group, *self.kernel)
+
+    @property
+    def c_per_group(self) -> int:
+        return self.c // self.groups
+
+    @property
+    def k_per_group(self) -> int:
+        return self.k // self.groups
+
+    @property
+    def positions(self) -> int:
+        """Those of the kernel, in the whole batch."""
+        return self.n * math.prod(self.space_and_positions[1])
+
+    @property
+    def input_shapes(self) -> dict[str, Shape]:
+        bias = {"b": (self.k,)} if self.bias else {}
+        return {"x": (self.n, self.c, *self.size), "w": self.filter_shape, **bias}
+
+    @property
+    def upstream_shapes(self) -> dict[str, Shape]:
+        return {"dy": (self.n, self.k, *self.out)}
+
+    @property
+    def gradient_passes(self) -> dict[str, tuple[str, ...]]:
+        return {"dgrad": ("x",), "wgrad": ("w", "b") if self.bias else ("w",)}
+
+    def passes_of(self, operation: str | None) -> tuple[str, ...]:
+        return tuple(name for name, own in self.operations.items() if operation in (own, None))
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("stride", "pad", "dilation", "groups")}
+
+    @property
+    def space_and_positions(self) -> tuple[Shape, Shape]:
+        """The space that the kernel slides over, and the positions that it takes there."""
+        return self.size, self.out
+
+    @property
+    def uneven_padding(self) -> bool:
+        """Whether padding after an axis as much as before it would give another size."""
+        axes = zip(*self.space_and_positions, self.span, self.stride, self.pad, strict=True)
+        return any((i + 2 * p[0] - span) // s + 1 != o for i, o, span, s, p in axes)
+
+    @property
+    def sum_lengths(self) -> dict[str, int]:
+        """The most terms that an element of each result adds up."""
+        taps = math.prod(self.kernel)
+        return {
+            "y": self.c_per_group * taps + self.bias,
+            "dx": self.k_per_group * taps,
+            "dw": self.positions,
+            "db": self.n * math.prod(self.out),
+        }
+
+    @property
+    def products(self) -> int:
+        unfolded = self.positions * self.windowed_shape[1] * math.prod(self.kernel)
+        return max(
+            super().products, PER_TAP * unfolded, self.positions * math.prod(self.filter_shape)
+        )
+
+    def simpler_together(self) -> Iterator[dict[str, Any]]:
+        c, k, groups = self.c_per_group, self.k_per_group, self.groups
+        yield from ({"groups": g, "c": c * g, "k": k * g} for g in smaller(groups, 1))
+        yield from ({"c": fewer * groups} for fewer in smaller(c, 1))
+        yield from ({"k": fewer * groups} for fewer in smaller(k, 1))
+        yield from super().simpler_together()
+
+    def validate(self) -> None:
+        self.check_groups()
+        super().validate()
+
+    def check_groups(self) -> None:
+        for field, channels in (("c", self.c), ("k", self.k)):
+            if channels % self.groups:
+                raise CaseError(f"'{field}{channels}' is not divisible by 'groups{self.groups}'")

@@ -1,0 +1,49 @@
+"""A convolution's inputs and bounds. docs/judging.md derives them."""
+
+import math
+
+from numpy.random import Generator
+
+from ...cases.base import Tensors
+from ...numerics.fills import Fill, term_limit, thin, values
+from ...numerics.rounding import (
+    ROUNDINGS,
+    Bounds,
+    Problem,
+    accumulation,
+    exact_while_it_fits,
+    underflow,
+)
+from .case import Conv
+
+
+def draw_conv(case: Conv, fill: Fill, rng: Generator) -> Tensors:
+    shapes = case.input_shapes | case.upstream_shapes
+    tensors = {name: values(shape, fill, rng) for name, shape in shapes.items()}
+    room = {name: term_limit(case, fill) / terms for name, terms in case.sum_lengths.items()}
+    if fill is Fill.THIN:
+        # Each sum has two of the three operands. These densities give all sums the same length.
+        product = math.sqrt(room["y"] * room["dx"] * room["dw"])
+        for name in ("x", "w", "dy"):
+            without_it = room[{"x": "dx", "w": "dw", "dy": "y"}[name]]
+            thin(tensors[name], product / without_it, rng, ends=(1,) * (2 + case.rank))
+        return tensors
+
+    dy_density = min(1, room["db"] if case.bias else math.sqrt(room["dw"]))
+    reach = tuple(map(sum, zip(case.span, case.stride, strict=True)))
+    thin(tensors["dy"], dy_density, rng, ends=(1, case.k, *[1] * case.rank))
+    thin(tensors["x"], room["dw"] / dy_density, rng, ends=(1, case.c, *reach))
+    thin(tensors["w"], min(room["y"], room["dx"]), rng, ends=(1,) * (2 + case.rank))
+    return tensors
+
+
+def conv_bounds(case: Conv, problem: Problem) -> Bounds:
+    unit = case.precision.product_unit
+    if problem.fill is not Fill.REAL:
+        return {name: exact_while_it_fits(r, unit) for name, r in problem.expected.items()}
+    limits: Bounds = {}
+    for name, spread in problem.spread.items():
+        terms = min(case.sum_lengths[name], term_limit(case, problem.fill))
+        rounding = ROUNDINGS * unit * (abs(problem.expected[name]) + spread)
+        limits[name] = rounding + accumulation(case, terms) * spread + underflow(case, name)
+    return limits

@@ -1,0 +1,69 @@
+"""The words of a transposed convolution, and the rules that make one valid."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+from ...cases import CaseError
+from ...cases.base import Padding, Shape, word
+from ..conv.case import Conv
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvTranspose(Conv):
+    op = "convtranspose"
+    slides_over_output = True
+    words: ClassVar[tuple[str, ...]] = (
+        *("n", "c", "k", "size", "kernel", "stride", "pad", "outpad", "dilation"),
+        *("groups", "bias", "dtype", "layout"),
+    )
+
+    operations: ClassVar[dict[str, str]] = {"fwd": "dgrad", "dgrad": "fwd", "wgrad": "wgrad"}
+
+    outpad: Shape = ()
+
+    @cached_property
+    def out(self) -> Shape:
+        axes = zip(self.size, self.stride, self.span, self.net_pad, strict=True)
+        return tuple((size - 1) * stride + span - sum(pad) for size, stride, span, pad in axes)
+
+    @property
+    def net_pad(self) -> Padding:
+        """The padding less the output padding, which can leave it negative."""
+        axes = zip(self.pad, self.outpad, strict=True)
+        return tuple((before, after - extra) for (before, after), extra in axes)
+
+    @property
+    def filter_shape(self) -> Shape:
+        return (self.c, self.k_per_group, *self.kernel)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return super().parameters | {"outpad": self.outpad}
+
+    @property
+    def space_and_positions(self) -> tuple[Shape, Shape]:
+        return self.out, self.size
+
+    @property
+    def windowed_shape(self) -> Shape:
+        return self.upstream_shapes["dy"]
+
+    def validate(self) -> None:
+        self.check_groups()
+        for extra, stride, dilation in zip(self.outpad, self.stride, self.dilation, strict=True):
+            if extra >= max(stride, dilation):
+                raise CaseError(
+                    f"'{word('outpad', self.outpad)}' must be below the stride or the dilation"
+                )
+        if min(self.out) < 1:
+            raise CaseError(f"the output is empty: '{word('pad', self.pad)}' crops all of it")
+
+
+def transposed(case: Conv) -> ConvTranspose:
+    """The case that makes the same three calls, with the data gradient as its forward pass."""
+    axes = zip(case.size, case.pad, case.span, case.stride, strict=True)
+    outpad = tuple((size + sum(pad) - span) % stride for size, pad, span, stride in axes)
+    fields: dict[str, Any] = {field: getattr(case, field) for field in case.words}
+    fields |= {"c": case.k, "k": case.c, "size": case.out}
+    return ConvTranspose(**fields, outpad=outpad)

@@ -1,0 +1,52 @@
+"""Case files, and the lists that ship. A folder's name stands for all the lists in it."""
+
+from difflib import get_close_matches
+from pathlib import Path
+
+from ..cases.base import Case, CaseError
+from . import parse_case
+
+
+def lists_in(folder: Path) -> dict[str, list[Path]]:
+    files = sorted(folder.rglob("*.txt"))
+    groups = {f.parent.name: sorted(f.parent.glob("*.txt")) for f in files if f.parent != folder}
+    return groups | {file.stem: [file] for file in files}
+
+
+def read_file_or_list(name: str, folder: Path) -> list[Case]:
+    """A file of that name comes first."""
+    path, lists = Path(name), lists_in(folder)
+    files = lists.get(name.strip().lower())
+    if files and (path.is_dir() or not path.exists()):
+        return [case for file in files for case in read_case_file(file)]
+    if name == path.stem and not path.exists():
+        close = get_close_matches(name.lower(), lists, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"those are {', '.join(sorted(lists))}"
+        raise CaseError(f"{name}: No such file, and no list that ships; {hint}")
+    return read_case_file(path)
+
+
+MAX_FILE_BYTES = 32 * 2**20
+
+
+def read_case_file(path: Path) -> list[Case]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise CaseError(f"{path}: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise CaseError(f"{path}: the file is past the limit of {MAX_FILE_BYTES >> 20} MiB")
+
+    cases = []
+    for number, line in enumerate(content.splitlines(), start=1):
+        try:
+            if text := line.partition(b"#")[0].decode("utf-8-sig").strip():
+                cases.append(parse_case(text))
+        except UnicodeDecodeError:
+            raise CaseError(f"{path}, line {number}: not UTF-8 text; save it as UTF-8") from None
+        except CaseError as error:
+            raise CaseError(f"{path}, line {number}: {error}") from None
+    if not cases:
+        raise CaseError(f"{path}: the file holds no case id")
+    return cases

@@ -1,0 +1,36 @@
+"""A whole network, made of the ops. It has a name in place of an id."""
+
+from collections.abc import Sequence
+
+from ...cases.folding import effort_as_drawn
+from ...libcudnn.log import Call
+from ...numerics.assignment import Assignment
+from ...numerics.fills import reals_alone
+from ..op import LogReader, Workload, no_allowance, unproven, workload_named
+from .case import Network
+from .numerics import draw_network, network_bounds
+
+LAYER_OPS = ("conv", "pool", "bnorm", "rnn")
+
+
+def operation_in_any_layer(call: Call) -> str | None:
+    names = (workload_named(op).log.operation_of(call) for op in LAYER_OPS)
+    return next(filter(None, names), None)
+
+
+def every_layer(case: Network, pass_name: str, calls: Sequence[Call]) -> set[str]:
+    layers = (layer for layer in case.layers if layer.op in LAYER_OPS)
+    return {layer.op for layer in layers if unproven(layer, pass_name, calls)}
+
+
+OP = Workload(
+    fills=reals_alone,
+    draw=draw_network,
+    bounds=network_bounds,
+    trials=Assignment.plain_trials,
+    allowance=no_allowance,
+    proof=every_layer,
+    log=LogReader((), operation_in_any_layer, lambda message: []),
+    effort=effort_as_drawn,
+    not_repeatable_in=lambda case: (),
+)

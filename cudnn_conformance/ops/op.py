@@ -1,0 +1,128 @@
+"""What an op states about itself. docs/development.md walks through adding one."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from numpy.random import Generator
+
+from ..cases import Case, Tensors
+from ..cases.dice import Dice
+from ..cases.effort import Effort
+from ..libcudnn.constants import logged_name
+from ..libcudnn.engine import Engine
+from ..libcudnn.log import Call
+from ..libcudnn.messages import Message
+from ..numerics.assignment import Assignment
+from ..numerics.fills import Fill
+from ..numerics.results import Allowance, nothing_more
+from ..numerics.rounding import Bounds, Problem, Reference
+from ..numerics.trial import Trial
+from .reading import Work
+
+
+class LogReader(NamedTuple):
+    """How the op's work shows in cuDNN's log."""
+
+    functions: Collection[str]  # that do it, besides those that run any graph
+    operation_of: Callable[[Call], str | None]  # the call's name in records; None if not this op's
+    works_in: Callable[[Message], list[Work]]  # the cases that a message stands for, for `capture`
+
+
+class Engines(NamedTuple):
+    """The ways in which cuDNN can compute the op, for sweeps and pins."""
+
+    family: str  # ops that share their engines have the same
+    named: Mapping[str, tuple[str, ...]]  # algorithms and modes, with the passes that can pin each
+    numbered: tuple[str, ...]  # the passes that the graph API's engines do
+    sources: Callable[[str | None], list[Engine]]  # whom to ask for those of one pass, or of all
+    as_swept: Callable[[Any], Case]  # without what no engine does
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workload:
+    """All that it takes to judge a case. A network has this much."""
+
+    fills: Callable[[Any], tuple[Fill, ...]]
+    draw: Callable[[Any, Fill, Generator], Tensors]
+    bounds: Callable[[Any, Problem], Bounds]
+    trials: Callable[[Assignment], tuple[Trial, ...]]
+    # From the calls that were heard in a pass. None if a fault left them unheard.
+    allowance: Callable[[Any, Sequence[Call] | None], Allowance]
+    # From the op's own calls in a pass: what cuDNN was not heard doing, and so nothing if proven.
+    proof: Callable[[Any, str, Sequence[Call]], Collection[str]]
+    log: LogReader
+    effort: Callable[[Any], Effort]
+    not_repeatable_in: Callable[[Any], Collection[str]]  # backends, even when asked to be
+
+    def assignment(self, case: Case, reference: Reference, seed: int) -> Assignment:
+        return Assignment(case, reference, seed, self.fills(case), self.draw, self.bounds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Op(Workload):
+    """No field has a default, so that a new op cannot leave one out unseen."""
+
+    case_type: type[Case]
+    place: int  # in tables and lists
+    canary: str  # the id of a tiny case, which any working installation passes
+    fuzzer: Callable[[Dice], Case]
+    fuzz_weight: int
+    engines: Engines
+    # Per input that NaN is planted in, the results for which nothing is then promised.
+    non_finite: Callable[[Any], Mapping[str, Sequence[str]]]
+
+
+@cache
+def workload_named(name: str) -> Workload:
+    return import_module(f"{__package__}.{name}").OP
+
+
+def op_of(case: Case) -> Workload:
+    return workload_named(case.op)
+
+
+def no_allowance(case: Case, calls: Sequence[Call] | None) -> Allowance:
+    return nothing_more
+
+
+def each_pass_by_name(case: Case, pass_name: str, calls: Sequence[Call]) -> list[str]:
+    return [] if any(call.operation == pass_name for call in calls) else [pass_name]
+
+
+def by_names(
+    functions: Mapping[str, str],
+    nodes: Mapping[str, str],
+    works_in: Callable[[Message], list[Work]],
+) -> LogReader:
+    """Both tables give a call's operation. A graph of several nodes is `fused`."""
+
+    def operation_of(call: Call) -> str | None:
+        if own := [nodes[name] for node in call.graph for name in nodes if name in node]:
+            return own[0] if len(call.graph) == 1 else "fused"
+        return functions.get(call.function)
+
+    return LogReader(functions, operation_of, works_in)
+
+
+def modes_of(family: str, kind: type[IntEnum], passes: tuple[str, ...]) -> Engines:
+    """For an op whose engines are the members of one enum, each of which does all passes."""
+    named = {logged_name(member): passes for member in kind}
+    return Engines(family, named, (), lambda _: [Engine(family)], lambda case: case)
+
+
+def calls_for(case: Case, heard: Iterable[Call]) -> list[Call]:
+    """Those that are the op's own, with their operation. Each once, as cuDNN logs many twice."""
+    calls: list[Call] = []
+    for call in heard:
+        operation = op_of(case).log.operation_of(call)
+        if operation and (own := replace(call, operation=operation)) not in calls:
+            calls.append(own)
+    return calls
+
+
+def unproven(case: Case, pass_name: str, heard: Iterable[Call]) -> Collection[str]:
+    return op_of(case).proof(case, pass_name, calls_for(case, heard))

@@ -1,0 +1,119 @@
+"""The words of an RNN, and the rules that make one valid."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from ...cases.base import PER_ELEMENT, Case, CaseError, Shape, check_size
+
+MAX_RNN_LAYERS = 64
+MAX_RNN_STEPS = 2**20
+MAX_RNN_GATES = 2**30
+PER_STEP = 2**19
+NOISY_RUNS = 3  # its bound takes two more runs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rnn(Case):
+    """A sweep is one direction of one layer, numbered `layer * directions + direction`."""
+
+    op = "rnn"
+    modes = ("lstm", "gru", "tanh", "relu")
+    words = ("mode", "n", "t", "c", "h", "layers", "bidir", "proj", "nobias", "ragged", "dtype")
+    has_cudnns_weights: ClassVar[bool] = True  # by their names and their axes
+
+    mode: str
+    n: int
+    t: int
+    c: int
+    h: int
+    layers: int = 1
+    bidir: bool = False
+    proj: int = 0
+    nobias: bool = False
+    ragged: bool = False
+
+    @property
+    def directions(self) -> int:
+        return 2 if self.bidir else 1
+
+    @property
+    def sweeps(self) -> int:
+        return self.layers * self.directions
+
+    @property
+    def gates(self) -> int:
+        return {"lstm": 4, "gru": 3}.get(self.mode, 1)
+
+    @property
+    def state_size(self) -> int:
+        return self.proj or self.h
+
+    @property
+    def gate_values(self) -> int:
+        """Over all steps."""
+        return self.t * self.sweeps * self.n * self.gates * self.h
+
+    @property
+    def lengths(self) -> tuple[int, ...]:
+        """Ragged lengths run evenly from t down to 1, interleaved so that they are not sorted."""
+        if not self.ragged:
+            return (self.t,) * self.n
+        falling = [self.t - i * (self.t - 1) // max(self.n - 1, 1) for i in range(self.n)]
+        return (*falling[1::2], *falling[::2])
+
+    @property
+    def weight_shapes(self) -> dict[str, Shape]:
+        """Sweep by sweep, in the order that PyTorch keeps them too."""
+        rows = self.gates * self.h
+        shapes: dict[str, Shape] = {}
+        for sweep in range(self.sweeps):
+            inputs = self.c if sweep < self.directions else self.directions * self.state_size
+            shapes |= {f"w_ih_{sweep}": (rows, inputs), f"w_hh_{sweep}": (rows, self.state_size)}
+            if not self.nobias:
+                shapes |= {f"b_ih_{sweep}": (rows,), f"b_hh_{sweep}": (rows,)}
+            if self.proj:
+                shapes[f"w_hr_{sweep}"] = (self.proj, self.h)
+        return shapes
+
+    def state_shapes(self, hidden: str, cell: str) -> dict[str, Shape]:
+        cell_state = {cell: (self.sweeps, self.n, self.h)} if self.mode == "lstm" else {}
+        return {hidden: (self.sweeps, self.n, self.state_size), **cell_state}
+
+    @property
+    def input_shapes(self) -> dict[str, Shape]:
+        x = (self.t, self.n, self.c)
+        return {"x": x, **self.state_shapes("h0", "c0"), **self.weight_shapes}
+
+    @property
+    def upstream_shapes(self) -> dict[str, Shape]:
+        y = (self.t, self.n, self.directions * self.state_size)
+        return {"dy": y, **self.state_shapes("dhn", "dcn")}
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {"mode": self.mode, "directions": self.directions, "lengths": self.lengths}
+
+    @property
+    def weight_count(self) -> int:
+        return sum(map(math.prod, self.weight_shapes.values()))
+
+    @property
+    def products(self) -> int:
+        multiplied = NOISY_RUNS * self.weight_count * self.t * self.n
+        stepped = max(PER_STEP * self.t * self.sweeps, PER_ELEMENT * self.gate_values)
+        return max(super().products, multiplied, stepped)
+
+    def validate(self) -> None:
+        if self.proj and self.mode != "lstm":
+            raise CaseError(f"'proj{self.proj}' needs 'lstm'; '{self.mode}' has no projection")
+        if self.proj >= self.h:
+            raise CaseError(f"'proj{self.proj}' must be below 'h{self.h}'")
+        if self.layers > MAX_RNN_LAYERS:
+            raise CaseError(f"'layers{self.layers}' is past the limit of {MAX_RNN_LAYERS}")
+        if (steps := self.t * self.sweeps) > MAX_RNN_STEPS:
+            raise CaseError(
+                f"'t{self.t}' makes {steps:,} steps in all; the limit is {MAX_RNN_STEPS:,}"
+            )
+        check_size("the set of all steps' gates", self.gate_values, MAX_RNN_GATES)
+        check_size("the set of weights", self.weight_count)

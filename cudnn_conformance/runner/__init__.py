@@ -1,0 +1,1 @@
+"""A test from end to end: retries, culprits, shrinking and soaking."""

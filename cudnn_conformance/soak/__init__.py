@@ -1,1 +1,0 @@
-"""Soaking: the same cases for minutes or hours, under stress."""

@@ -1,0 +1,1 @@
+"""Whether an upgrade is safe: the gate, its page, and the nightly run."""

@@ -1,0 +1,132 @@
+"""A decision for the terminal, as Markdown and as JSON."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import typer
+
+from ...host.terminal import printable
+from ...summary.text import aligned, tests
+from .decision import Decision
+from .evidence import in_words
+from .kinds import TITLES, Change, Kind
+
+MOST_CAUSES, MOST_TESTS = 20, 5
+CHANGE_KEYS = ("cause", "detail", "engine", "status", "known", "chosen_by", "waiver", "rerun")
+IDENTITY_KEYS = ("kind", "pass", "tensor", "engine", "status", "signal", "gist")
+UNCHANGED = ", and no change was tested"
+COLOURS = {0: "green", 1: "red", 2: "yellow"}
+
+
+def render(decision: Decision, form: str) -> str:
+    if form == "json":
+        return json.dumps(as_json(decision))
+    return "\n".join(markdown(decision) if form == "markdown" else terminal(decision))
+
+
+def heading(kind: Kind, groups: Sequence[tuple[str, list[Change]]]) -> str:
+    changes = [change for _, own in groups for change in own]
+    is_harmless = kind is not Kind.FIXED and not any(change.blocks for change in changes)
+    return f"{TITLES[kind]} ({len(changes):,}{', not blocking' * is_harmless})"
+
+
+def more(count: int, most: int, what: str) -> list[str]:
+    return [f"and {count - most:,} more {what}; the JSON has them all"] * (count > most)
+
+
+def lines_about(change: Change) -> Iterator[str]:
+    rerun = change.rerun if change.blocks else None
+    return filter(None, [change.detail, "; ".join(change.remarks), rerun])
+
+
+def terminal(decision: Decision) -> Iterator[str]:
+    def title(text: str) -> str:
+        return "\n" + typer.style(text, bold=True)
+
+    yield printable(f"Before: {decision.before.folder}")
+    yield printable(f"After:  {decision.after.folder}")
+    yield title("What changed in the environment")
+    rows = [
+        [printable(cell) for cell in (fact, old, "->", new)]
+        for fact, old, new in decision.environment
+    ]
+    yield from (f"  {line.rstrip()}" for line in (aligned(rows, labels=4) if rows else ["nothing"]))
+    for kind, groups in decision.sections():
+        yield title(heading(kind, groups))
+        for cause, changes in groups[:MOST_CAUSES]:
+            yield printable(f"  {tests(len(changes))}: {cause}")
+            for change in changes[:MOST_TESTS]:
+                yield printable(f"    {change.key.label}")
+                yield from (printable(f"      {line}") for line in lines_about(change))
+            yield from (f"    {line}" for line in more(len(changes), MOST_TESTS, "tests"))
+        yield from (f"  {line}" for line in more(len(groups), MOST_CAUSES, "causes"))
+    for name, lines in (("Missing evidence", decision.doubts), ("Notes", decision.notes)):
+        yield from [title(name)] * bool(lines)
+        yield from (printable(f"  {line}") for line in lines)
+    verdict = typer.style(decision.verdict.upper(), fg=COLOURS[decision.exit_code], bold=True)
+    yield f"\n{verdict}. {decision.grounds}"
+    yield printable(in_words(decision.not_tested))
+
+
+def code(text: object) -> str:
+    """Any text, inert."""
+    line = printable(str(text))
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line or ' '}`"
+
+
+def markdown(decision: Decision) -> Iterator[str]:
+    yield f"## cuDNN gate: {decision.verdict}{'' if decision.tests_a_change else UNCHANGED}\n"
+    yield f"{decision.grounds} {in_words(decision.not_tested)}\n"
+    yield f"From {code(decision.before.folder)} to {code(decision.after.folder)}."
+    for name, lines in (("Missing evidence", decision.doubts), ("Notes", decision.notes)):
+        yield from [f"\n### {name}\n"] * bool(lines)
+        yield from (f"- {code(line)}" for line in lines)
+    yield "\n### What changed in the environment\n"
+    yield "| | Before | After |\n|---|---|---|" if decision.environment else "Nothing."
+    for row in decision.environment:
+        yield f"| {' | '.join(code(cell).replace('|', '¦') for cell in row)} |"
+    for kind, groups in decision.sections():
+        yield f"\n### {heading(kind, groups)}\n"
+        for cause, changes in groups[:MOST_CAUSES]:
+            yield f"- **{tests(len(changes))}**: {code(cause)}"
+            for change in changes[:MOST_TESTS]:
+                yield f"  - {code(change.key.label)}"
+                yield from (f"    - {code(line)}" for line in lines_about(change))
+            yield from (f"  - {line}" for line in more(len(changes), MOST_TESTS, "tests"))
+        yield from (f"- {line}" for line in more(len(groups), MOST_CAUSES, "causes"))
+
+
+def as_json(decision: Decision) -> dict[str, Any]:
+    return {
+        "format": 1,
+        "verdict": decision.verdict,
+        "exit_code": decision.exit_code,
+        "before": str(decision.before.folder),
+        "after": str(decision.after.folder),
+        "environment": [difference._asdict() for difference in decision.environment],
+        "change_tested": decision.tests_a_change,
+        "missing_evidence": decision.doubts,
+        "not_tested": decision.not_tested,
+        "notes": decision.notes,
+        "compared": decision.compared,
+        "old_failures": decision.old_failures,
+        "without_baseline": [key._asdict() for key in decision.without_baseline],
+        "changes": [
+            {
+                "change": change.kind,
+                "blocks": change.blocks,
+                **change.key._asdict(),
+                "pass": change.pass_name,
+                "symptoms": [
+                    dict(zip(IDENTITY_KEYS, own.identity, strict=True)) for own in change.symptoms
+                ],
+                **{name: getattr(change, name) for name in CHANGE_KEYS},
+            }
+            for _, groups in decision.sections()
+            for _, changes in groups
+            for change in changes
+        ],
+    }

@@ -1,0 +1,148 @@
+"""A started backend, and its answer to each kind of request."""
+
+import os
+import platform
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from importlib import import_module, metadata
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ..backends.common import Settings
+from ..cases import Case
+from ..libcudnn import candidate, discovery
+from ..libcudnn.log import Witness
+from ..numerics.fills import Fill
+from ..ops import OPS, make_inputs, parse_case
+from .allocation import Gauge
+from .bursts import run_burst
+from .faults import fault_of, is_declined
+from .messages import (
+    Burst,
+    Compile,
+    Fault,
+    Framework,
+    Invocation,
+    Job,
+    PassResult,
+    Ping,
+    Request,
+    Sweep,
+    Timed,
+)
+from .station import Station, fetched
+from .sweeps import run_sweep
+from .timing import timed
+
+WARM_UP = parse_case("conv-n1-c2-k2-in4x4-kernel3x3-fp32-nchw")
+
+
+class Server(Station):
+    def __init__(self, backend: ModuleType, settings: Settings) -> None:
+        super().__init__(backend.__name__)
+        keras = next((own.version for own in metadata.distributions(name="keras")), None)
+        self.framework = Framework(
+            backend.start(settings), python=platform.python_version(), keras=keras
+        )
+        # Libraries load on first use, which must not count against a case's time.
+        # If this fails, the cases will too, and with their shapes.
+        self.runs_a_tiny_case()
+        if settings.device == "gpu":
+            cudnn = discovery.loaded()
+            if cudnn is None:
+                raise RuntimeError(
+                    f"it did not load {discovery.SONAME}; only cuDNN 9 can be tested"
+                )
+            self.witness = Witness(
+                cudnn, (name for op in OPS.values() for name in op.log.functions)
+            )
+            path = discovery.path_of(cudnn)
+            self.framework = replace(self.framework, cudnn_version=cudnn.version, cudnn_path=path)
+
+    def check_runs_on(self, folder: Path) -> None:
+        if self.witness and self.runs_a_tiny_case():
+            versions = {call.version for call in self.hear(self.run_tiny_case)}
+            loaded = self.framework
+            candidate.check_in_use(folder, loaded.cudnn_path, loaded.cudnn_version, versions)
+
+    def run_tiny_case(self) -> None:
+        for fetch in self.start(WARM_UP, make_inputs(WARM_UP, Fill.REAL, 0)):
+            fetch()
+
+    def runs_a_tiny_case(self) -> bool:
+        try:
+            self.run_tiny_case()
+        except Exception:
+            return False
+        return True
+
+    def answer(self, request: Request) -> Iterator[Any]:
+        self.listen(to_calls=False)
+        self.gauge = Gauge(self.witness is not None, sum(c.least_bytes for c in cases_in(request)))
+        try:
+            match request:
+                case Job():
+                    yield from self.run(request)
+                case Compile(cases):
+                    yield from self.compile(cases)
+                case Sweep():
+                    yield from run_sweep(self, request)
+                case Burst():
+                    yield from run_burst(self, request)
+                case Timed(case):
+                    yield timed(case, self.start, self.hear, self.stopwatch())
+                case Invocation(module, function, arguments):
+                    yield getattr(import_module(module), function)(*arguments)
+                case Ping():
+                    yield self.runs_a_tiny_case()
+        except Exception as error:
+            complaints = self.complaints()
+            may_refuse = isinstance(request, Job) and request.may_refuse
+            fault = fault_of(error, complaints, self.gauge, may_refuse)
+            yield replace(fault, calls=self.heard()) if isinstance(fault, Fault) else fault
+
+    def run(self, job: Job) -> Iterator[PassResult]:
+        memory = [job.memory] if job.memory else []
+        for index, inputs in enumerate(job.fills):
+            passes = self.start(job.case, inputs, *memory)
+            is_last = index == len(job.fills) - 1
+            # In unusual memory the first call may be the last, and it must name its engine.
+            self.listen(to_calls=is_last or bool(memory))
+            for name in job.case.passes:
+                if (index, name) not in job.left_out:
+                    result = fetched(index, name, next(passes))
+                    yield replace(result, calls=self.heard() * is_last)
+            del passes  # or its tensors would stay while the next fill's are made
+
+    def compile(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Fault]]:
+        def compile_one(case: Case) -> None:
+            shapes = case.input_shapes | case.upstream_shapes
+            zeros = {name: np.zeros(s, case.storage(name).carrier) for name, s in shapes.items()}
+            self.start(case, zeros)
+
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+            compiling = {case: threads.submit(compile_one, case) for case in cases}
+        complaints = self.complaints()
+        for case, future in compiling.items():
+            if isinstance(error := future.exception(), Exception):
+                fault = fault_of(error, complaints, self.gauge)
+                # Any other outcome comes again, when the case runs.
+                if isinstance(fault, Fault) and not is_declined(fault):
+                    yield case, fault
+
+
+def cases_in(request: Request) -> Sequence[Case]:
+    match request:
+        case Job(case) | Sweep(case) | Timed(case):
+            return [case]
+        case Compile(cases):
+            return cases
+        case Burst(jobs):
+            return [job.case for job in jobs]
+        case Invocation(arguments=arguments):
+            return [argument for argument in arguments if isinstance(argument, Case)]
+    return []
