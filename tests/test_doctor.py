@@ -208,7 +208,8 @@ def test_a_run_that_stops_says_why(standin_run):
     assert "--device gpu: no NVIDIA driver is installed" in trial.run_trial("standin").stopped
 
 
-def test_importing_the_command_is_light():
-    program = "import sys, cudnn_conformance.doctor.command; print(*sys.modules)"
+@pytest.mark.parametrize(("package", "absent"), [("cli", []), ("doctor", ["numpy"])])
+def test_importing_the_command_is_light(package, absent):
+    program = f"import sys, cudnn_conformance.{package}; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program], cwd=launch.ROOT, text=True)
-    assert {"numpy", "pytest", "pynvml", *BACKENDS}.isdisjoint(modules.split())
+    assert {"pytest", "pynvml", *BACKENDS, *absent}.isdisjoint(modules.split())

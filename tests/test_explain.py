@@ -215,7 +215,7 @@ def test_names_stay_plain_text(tmp_path):
 
 def test_no_framework_is_imported(tmp_path):
     script = (
-        "import pathlib, sys; from cudnn_conformance.dispatch.command import explain;"
+        "import pathlib, sys; from cudnn_conformance.cli.explain import explain;"
         "explain(pathlib.Path(sys.argv[1]));"
         "sys.exit(bool({'keras', 'torch', 'tensorflow', 'jax'} & sys.modules.keys()))"
     )

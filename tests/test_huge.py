@@ -17,6 +17,7 @@ from cudnn_conformance.cases import CaseError, folding, sampling
 from cudnn_conformance.cases.folding import fold_of, is_folded, is_repeated
 from cudnn_conformance.checks.judge import judge
 from cudnn_conformance.ops import effort, parse_case, trials_of
+from cudnn_conformance.ops.op import op_of
 from cudnn_conformance.ops.rnn import widened
 from cudnn_conformance.runner.shrinking import simpler
 from cudnn_conformance.workers.messages import Execution, PassResult
@@ -212,7 +213,7 @@ def test_a_widened_rnn_has_the_answers_of_its_whole_reference(case, samples, uni
     case = replace(case, n=case.n + samples, c=case.c + units, h=case.h + units, dtype="fp64")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(widened, "SMALL", {"n": 3, "c": 4, "h": 5, "proj": 2})
-        trial = widened.widened_trial(case, REFERENCES["rnn"], 0)
+        trial = widened.widened_trial(op_of(case).assignment(case, REFERENCES["rnn"], 0))
     whole = solve(case, trial.inputs)
     assert whole.keys() == trial.expected.keys()
     for name, tensor in whole.items():

@@ -49,7 +49,7 @@ def test_the_work_of_each_op_is_recognised(name, work):
 
 def test_a_call_keeps_the_operations_of_its_graph():
     assert calls_in(messages("dgrad_bf16"))[0].graph == ("CONVOLUTION_BACKWARD_DATA",)
-    assert calls_in(messages("fused"))[0].graph == ("CONVOLUTION_FORWARD", "POINTWISE", "POINTWISE")
+    assert calls_in(messages("fused"))[0].graph == ("CONVOLUTION_FORWARD", "POINTWISE")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """The whole networks: their reference, their judging, and their proof."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -38,14 +40,16 @@ def test_the_loss_falls_by_far_more_than_its_bound(case):
 
 
 @pytest.mark.parametrize("case", [lenet("fp32", "nchw"), tagger("fp32")], ids=str)
-def test_layers_in_turn_pass_unless_one_of_them_computes_in_tf32(case):
+def test_layers_in_turn_pass_unless_one_of_them_computes_in_tf32(case, monkeypatch):
     def backend(sloppy):
         def op(layer, inputs):
             kernel = in_tf32 if layer == sloppy else solve
             return (tensors.copy for tensors in by_pass(layer, kernel(layer, inputs)).values())
 
-        ops = dict.fromkeys(("conv", "pool", "bnorm", "rnn"), op)
-        return lambda case, inputs: layer_by_layer(ops, case, inputs)
+        monkeypatch.setattr(
+            "cudnn_conformance.backends.layers.file_for", lambda *_: SimpleNamespace(run=op)
+        )
+        return lambda case, inputs: layer_by_layer("any", case, inputs)
 
     assert judged(case, backend(None)).verdict == "pass"
     for layer in (case.layers[0], case.layers[-1]):

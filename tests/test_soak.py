@@ -79,7 +79,7 @@ def events_of_a_burst(seed):
         def start(settings):
             return "1.0"
 
-        def conv(case, inputs):
+        def run(case, inputs):
             events.append(("upload", case.n))
 
             def launch():
@@ -89,7 +89,7 @@ def events_of_a_burst(seed):
             return (launch() for _ in case.passes)
 
     server = Server(Recording, Settings("cpu"))
-    events.clear()
+    server.start = Recording.run
     cases = map(parse_case, convs_numbered(4))
     list(server.answer(Burst([Job(c, [make_inputs(c, Fill.REAL, 0)]) for c in cases], seed)))
     return events
