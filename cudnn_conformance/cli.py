@@ -2,6 +2,8 @@
 
 import os
 import sys
+from itertools import pairwise
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,7 +15,9 @@ from .dispatch.command import explain
 from .doctor.command import doctor
 from .errata import errata
 from .launch import pytest_command, pytest_environment
+from .repro.folder import FOLDER_VARIABLE, prepare_folder
 from .run_commands import accept, gate, merge, nightly, report
+from .terminal import refuse
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -41,8 +45,22 @@ def shrink(context: typer.Context, case: CaseId, backend: BackendName) -> None:
 
 
 @app.command(context_settings=takes_pytest_options)
-def repro(context: typer.Context, case: CaseId, backend: BackendName) -> None:
-    """Print a standalone script that fails while the case does. Takes --engine and the like."""
+def repro(
+    context: typer.Context,
+    case: CaseId,
+    backend: BackendName,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Write it here, with the exact values."),
+    ] = None,
+) -> None:
+    """Print a short script that fails while the case does. Takes --case CULPRIT and the like."""
+    try:
+        if output:
+            prepare_folder(output)
+    except OSError as error:
+        refuse(f"{output}: {error.strerror}")
+    os.environ[FOLDER_VARIABLE] = str(output or "")
     become_task("repro", case, backend, context.args)
 
 
@@ -61,9 +79,12 @@ app.command()(accept)
 def become_task(task: str, case: str, backend: str, options: list[str]) -> None:
     # An option that only pytest knows may have come first, and been taken for the id.
     options = [case, *options]
-    case = next((word for word in options if CASE_TYPES.keys() & split_words(word)), case)
-    options.remove(case)
-    chosen = [f"--conformance-task={task}", f"--case={case}", f"--backend={backend}"]
+    bare = [word for before, word in pairwise(["", *options]) if "--case" not in (before, word[:6])]
+    case = next((word for word in bare if CASE_TYPES.keys() & split_words(word)), case)
+    if case in bare:  # it comes last, after a culprit
+        options.remove(case)
+        options.append(f"--case={case}")
+    chosen = [f"--conformance-task={task}", f"--backend={backend}"]
     become_pytest(["-p", "no:terminal", "-s", *chosen, *options])
 
 

@@ -1,7 +1,5 @@
 """Huge cases. With the threshold at zero, small ones stand in, so the whole reference can check."""
 
-import subprocess
-import sys
 from dataclasses import replace
 from importlib import import_module
 
@@ -274,7 +272,7 @@ def test_only_a_huge_case_that_is_named_is_tried_on_every_engine(suites):
     assert variants("--cases", "limits", "--select", "find") == ["]", "/all-engines]"]
 
 
-def test_a_huge_case_says_that_it_was_sampled_and_has_a_script(suites):
+def test_a_huge_case_says_that_it_was_sampled(suites):
     pytest.importorskip("torch")
     case = "pool-avg-n3-c2-in3400x3400-kernel1x1-stride8x8-fp32-nchw"
     options = ("--backend", "torch", "--device", "cpu")
@@ -283,11 +281,16 @@ def test_a_huge_case_says_that_it_was_sampled_and_has_a_script(suites):
     assert parse_case(run.records[0]["sampled"]["reference"]).largest_tensor < 2**22
     assert "Sampled, as too large for the whole reference: 1 test." in run.output
 
-    script = suites.command("repro", case, *options, standin=False).stdout
-    alone = subprocess.run(
-        [sys.executable, "-I", "-"], input=script, capture_output=True, text=True
-    )
-    assert alone.stdout == f"PASSED {case}\n", alone.stderr
+
+def test_a_huge_case_has_a_script_but_no_exact_values(suites):
+    words = ("repro", "conv-n40-c2-k2-in60-kernel3-fp32-nchw", "--engine", "fwd:0")
+    words += ("-p", "tests.standins.direct", "--backend", "cupy")
+    faults = {"all is huge": True, "fwd:0": "wrong"}
+    done = suites.command(*words, faults=faults, gpu=True)
+    assert "The script shows the failure: FAILED: 1 of 4640 elements of y" in done.stderr
+    done = suites.command(*words, "-o", "bug", faults=faults, gpu=True)
+    assert (done.returncode, done.stdout) == (4, "")
+    assert "leave out -o" in done.stderr
 
 
 @pytest.mark.gpu

@@ -1,170 +1,209 @@
-"""The scripts that `repro` prints: they stand alone, and pass only where all is right."""
+"""The scripts that `repro` writes are short, stand alone, and pass only where all is right."""
 
 import ast
-import builtins
+import json
 import os
 import subprocess
-import symtable
 import sys
-from collections import Counter
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
-from pathlib import Path
+from importlib.util import find_spec
 
+import numpy as np
 import pytest
 
-from cudnn_conformance.backends import BACKENDS
 from cudnn_conformance.backends.common import Settings
+from cudnn_conformance.backends.direct import Memory
 from cudnn_conformance.cases import parse_case
-from cudnn_conformance.judging.algorithms import Algorithm
-from cudnn_conformance.repro import ScriptRequest, write_script
+from cudnn_conformance.cases.fills import Fill
+from cudnn_conformance.judging.bounds import bounds
+from cudnn_conformance.judging.rounding import Problem
+from cudnn_conformance.libcudnn.engine import Engine
+from cudnn_conformance.repro.script import Inexpressible, Run, Script
+from tests.runs import ROOT
 
-ROOT = Path(__file__).parents[1]
-CASES = {
-    "conv": "conv-n2-c4-k6-in7x6-kernel3x2-stride2x1-pad0+1x1-groups2-bias-fp32-nchw",
-    "convtranspose": "convtranspose-n2-c4-k3-in5-kernel3-stride2-pad1-outpad1-bias-fp16-nhwc",
-    "pool": "pool-max-n2-c3-in7x6-kernel3x3-stride2x2-pad1x1-bf16-nhwc",
-    "bnorm": "bnorm-train-n3-c4-in5x3-eps0.001-fp32-nhwc",
-    "rnn": "rnn-lstm-n3-t4-c5-h6-bidir-proj2-ragged-bf16",
-}
-# Runs scripts one after another, to start the framework once, and prints each exit status.
+BACKENDS = ("torch", "jax", "tensorflow", "cupy")
+CONV = "conv-n2-c4-k6-in7x6-kernel3x2-stride2x1-pad0+1x1-groups2-bias-fp32-nchw"
+FUSED_BIAS = "conv-n31-c1-k1-in8x31-kernel2x2-stride2x3-bias-tf32-nhwc"
+CASES = [
+    CONV,
+    "convtranspose-n2-c4-k3-in5-kernel3-stride2-pad1-outpad1-bias-fp16-nhwc",
+    "pool-max-n2-c3-in7x6-kernel3x3-stride2x2-pad1x1-bf16-nhwc",
+    "bnorm-train-n3-c4-in5x3-eps0.001-fp16-nhwc",
+    "rnn-gru-n3-t4-c5-h6-bidir-ragged-fp16",
+]
+LONG = [
+    "convtranspose-n12-c64-k128-in13x14x15-kernel3x3x3-stride2x2x2-pad1+2x1x1-outpad1x1x1"
+    "-dilation2x2x2-groups4-bias-bf16-nhwc",
+    "pool-avg-n2-c3-in9x9x9-kernel3x3x3-stride2x2x2-pad2x2x2-bf16-nhwc",
+    "bnorm-infer-n3-c4-in5x3x2-bf16-nchw",
+    "rnn-lstm-n40-t2-c5-h6-layers20-bidir-proj2-ragged-bf16",
+]
+QUICK_COMPILATION = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
+# Runs scripts one after another, to start the framework once, and prints how each ended.
 DRIVER = """
-import faulthandler, runpy, sys
-sys.modules.update(dict.fromkeys(["cudnn_conformance", "reference", "pytest"]))
+import contextlib, io, json, sys
 {setup}
-for path in sys.argv[1:]:
+sys.modules.update(dict.fromkeys(["cudnn_conformance", "reference", "pytest"]))
+for text, planted in json.load(sys.stdin):
+    exec(planted)
     try:
-        runpy.run_path(path, run_name="__main__")
-    except SystemExit as exit:
-        faulthandler.cancel_dump_traceback_later()
-        print("exit", exit.code, flush=True)
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            exec(text, {{}})
+        print(printed.getvalue().strip(), flush=True)
+    except BaseException as error:
+        print(type(error).__name__, error, flush=True)
 """
-FAULTY_CONV2D = """
-import itertools, os, time, torch
-real, calls = torch.nn.functional.conv2d, itertools.count(1)
-def conv2d(*arguments):
-    call, y = next(calls), real(*arguments)
-    {fault}
+SETUPS = {
+    "torch": """
+import itertools, time, torch
+real, calls, fault = torch.nn.functional.conv2d, itertools.count(), "pass"
+def conv2d(x, *arguments, **keys):
+    y = real(x, *arguments, **keys)
+    if x.dtype != torch.float64:
+        exec(fault, globals(), {"y": y.data, "call": next(calls)})
     return y
 torch.nn.functional.conv2d = conv2d
-"""
+""",
+    "tensorflow": """
+import tensorflow as tf
+from tests.standins.tensorflow_rnn import RAW_OPS
+vars(tf.raw_ops).update(RAW_OPS)
+""",
+    "cupy": """
+sys.path.insert(0, "tests/standins/site")
+import cupy
+from tests.standins.raw_cudnn import FAULTS, install
+install(cupy)
+""",
+}
 
 
-def script(op, backend="torch", **changes):
-    reference = getattr(import_module(f"reference.{op}"), op)
-    module, settings = BACKENDS[backend].module, Settings("cpu")
-    request = ScriptRequest(parse_case(CASES[op]), reference, module, settings, 0, 1, 60, {}, [])
-    return write_script(replace(request, **changes))
+def bounds_for(case, inputs):
+    solve = partial(getattr(import_module(f"reference.{case.op}"), case.op), **case.parameters)
+    return bounds(case, Problem(Fill.REAL, inputs, solve, np.random.default_rng(0)))
 
 
-def run(folder, backend, scripts, setup=""):
-    if not BACKENDS[backend].installed:
-        pytest.skip(f"needs {backend}")
-    paths = [folder / f"script_{index}.py" for index in range(len(scripts))]
-    for path, text in zip(paths, scripts, strict=True):
-        path.write_text(text, encoding="utf-8")
-    command = [sys.executable, "-c", DRIVER.format(setup=setup), *paths]
-    environment = os.environ | {"PYTHONPATH": ""}
+def script(case, backend, device="cpu", passes=None, engine=None, memory=Run.memory, **changes):
+    case = parse_case(case)
+    run = Run(case, passes or case.passes, engine, memory)
+    return replace(Script(run, Settings(device, backend), bounds_for), **changes).text()
+
+
+def run(backend, scripts):
+    """Each script comes with the code that plants its fault."""
     return subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=120
+        [sys.executable, "-c", DRIVER.format(setup=SETUPS.get(backend, ""))],
+        input=json.dumps(scripts),
+        cwd=ROOT,
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": "", "XLA_FLAGS": QUICK_COMPILATION},
+        capture_output=True,
+        text=True,
+        timeout=300,
     )
 
 
-def exits(result):
-    return [int(line[5:]) for line in result.stdout.splitlines() if line.startswith("exit ")]
+def needs(backend):
+    if not find_spec(backend):  # importing it here would take seconds
+        pytest.skip(f"needs {backend}")
 
 
-def globals_read(table):
-    yield from (s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced())
-    for child in table.get_children():
-        yield from globals_read(child)
-
-
-def globals_defined(tree):
-    for node in tree.body:
-        match node:
-            case ast.FunctionDef(name) | ast.ClassDef(name):
-                yield name
-            case ast.Import(aliases) | ast.ImportFrom(names=aliases):
-                yield from (alias.asname or alias.name for alias in aliases)
-            case ast.Assign(targets):
-                names = (n for target in targets for n in ast.walk(target) if type(n) is ast.Name)
-                yield from (name.id for name in names if isinstance(name.ctx, ast.Store))
-
-
-def packages_imported(tree):
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield "." if node.level else node.module.partition(".")[0]
+def assert_endings(backend, scripts, *last):
+    done = run(backend, [(text, planted) for text, planted, _ in scripts] + [*last])
+    endings = done.stdout.splitlines()
+    assert len(endings) == len(scripts), done.stderr
+    for ending, (text, planted, expected) in zip(endings, scripts, strict=True):
+        assert expected in ending, f"{planted}\n{text}"
+    return done
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("op", CASES)
-def test_a_script_stands_alone(op, backend):
-    text = script(op, backend)
-    tree = ast.parse(text)
-    compile(text, "script", "exec")
-    defined = Counter(globals_defined(tree))
-    read = set(globals_read(symtable.symtable(text, "script", "exec")))
-    assert read - defined.keys() - set(dir(builtins)) == set()
-    assert [name for name, times in defined.items() if times > 1] == []
-    assert set(packages_imported(tree)) - sys.stdlib_module_names == {"numpy", backend}
-
-    foreign = {"CaseError", "Conv", "ConvTranspose", "Pool", "BNorm", "Rnn"}
-    foreign -= {base.__name__ for base in type(parse_case(CASES[op])).__mro__}
-    assert foreign & defined.keys() == set()
+def test_a_script_is_short_and_needs_only_numpy_and_its_framework(backend):
+    for case in CASES + LONG:
+        text = script(case, backend, "gpu", failure="long words " * 200, versions="cuDNN 9.19.0")
+        lines, nodes = text.splitlines(), [*ast.walk(ast.parse(text))]
+        assert len(lines) <= (200 if backend == "cupy" else 60 if case == CONV else 100), text
+        assert max(map(len, lines)) <= 100
+        modules = [a.name for node in nodes if type(node) is ast.Import for a in node.names]
+        modules += [node.module for node in nodes if type(node) is ast.ImportFrom]
+        packages = {module.partition(".")[0] for module in modules}
+        assert packages - sys.stdlib_module_names == {"numpy", backend}
 
 
 def test_writing_imports_no_framework():
     program = (
-        "import runpy, sys\n"
-        f"tests = runpy.run_path({__file__!r})\n"
-        "for backend in tests['BACKENDS']:\n"
-        "    tests['script']('conv', backend)\n"
-        "    assert backend not in sys.modules, backend\n"
+        "import sys\n"
+        "from tests.test_repro_scripts import BACKENDS, CONV, script\n"
+        "for backend in BACKENDS:\n"
+        "    assert script(CONV, backend) and backend not in sys.modules, backend\n"
     )
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
 
 
-@pytest.mark.parametrize("backend", ["torch", "jax", "tensorflow"])
-def test_scripts_pass_on_a_cpu(tmp_path, backend):
-    ops = [op for op in CASES if (backend, op) != ("tensorflow", "rnn")]
-    setup = "sys.modules['ml_dtypes'] = None" if backend == "torch" else ""
-    result = run(tmp_path, backend, [script(op, backend, repeat=2) for op in ops], setup)
-    expected = [line for op in ops for line in (f"PASSED {CASES[op]}", "exit 0")]
-    assert result.stdout.splitlines() == expected, result.stderr
+def test_an_op_without_a_template_is_refused():
+    with pytest.raises(Inexpressible, match="no script for conv in other"):
+        script(CONV, "other")
 
 
-def test_planted_faults_fail(tmp_path):
-    # An attempt makes two calls, one for each fill.
-    fault = """
-    if call == 5: y.data[1, 2, 0, 3] += 1
-    if call == 7: raise RuntimeError("CUDNN_STATUS_EXECUTION_FAILED")
-    if call in (11, 15): y.data *= 1 + 2**-22
-    if call == 15: print(os.getenv("CUBLAS_WORKSPACE_CONFIG"), [os.getenv("CUDA_VISIBLE_DEVICES")])
-    if call in (17, 19): y.data += 1e-4
-    if call == 20: time.sleep(100)
-    """
+@pytest.mark.parametrize("backend", ["jax", "tensorflow"])
+def test_scripts_pass_on_a_cpu(backend):
+    needs(backend)
+    texts = [script(case, backend).replace("GPU:0", "CPU:0") for case in CASES]
+    assert_endings(backend, [(text, "", "PASSED") for text in texts])
+
+
+def test_pytorchs_scripts_pass_until_a_fault_is_planted():
+    needs("torch")
+    conv = partial(script, CONV, "torch")
+    repeatable = conv(settings=Settings("cpu", "torch", deterministic=True), kind="not-repeatable")
     scripts = [
-        script("conv", repeat=3),
-        script("conv"),
-        script("conv", repeat=2),
-        script("conv", settings=Settings("cpu", deterministic=True)),
-        script("conv"),
-        script("conv", algorithms={"fwd": Algorithm("winograd")}),
-        script("conv", timeout=0.5),
+        *((script(case, "torch"), "pass", "PASSED") for case in CASES + LONG[1:3]),
+        (conv(repeat=3), "y[1, 2, 0, 3] += call == 2", "FAILED: 1 of 252 elements of y are wrong"),
+        (script(FUSED_BIAS, "torch", passes=("fwd",)), "y += 2**-11", "FAILED"),
+        (conv(), "y += 1e-4", "PASSED"),  # as Winograd may
+        (conv(), "y[0] = torch.nan", "FAILED"),
+        (conv(), "raise RuntimeError('EXECUTION_FAILED')", "RuntimeError EXECUTION_FAILED"),
+        (repeatable, "pass", "PASSED"),
+        (repeatable, "y *= 1 + 2**-22 * call", "FAILED"),
     ]
-    result = run(tmp_path, "torch", scripts, FAULTY_CONV2D.format(fault=fault))
-    assert exits(result) == [1, 1, 0, 1, 1, 0], result.stdout + result.stderr
-    assert "y (integer fill) has 1 of 252 elements wrong" in result.stdout
-    assert f"FAILED {CASES['conv']}: 1 of 3 attempts were wrong" in result.stdout
-    assert "RuntimeError: CUDNN_STATUS_EXECUTION_FAILED" in result.stderr
-    assert ":4096:8 ['']" in result.stdout
-    assert "y (real fill) differs in its bits" in result.stdout
-    assert result.returncode == 1
-    assert "Timeout (0:00:00.5" in result.stderr
+    planted = [(text, f"calls, fault = itertools.count(), {f!r}", end) for text, f, end in scripts]
+    hang = (conv(kind="timeout", timeout=0.2), "fault = 'time.sleep(100)'")
+    done = assert_endings("torch", planted, hang)
+    assert done.returncode == 1
+    assert "Timeout (0:00:00.2" in done.stderr
+
+
+def test_direct_scripts_pass_until_a_fault_is_planted():
+    direct = partial(script, backend="cupy", device="gpu")
+    tiled = Engine(7, "wgrad", (("TILE_SIZE", 2),))
+    wgrad = partial(direct, CONV, passes=("wgrad",), engine=tiled)
+    legacy = Engine("CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM", "fwd", (("MATH_TYPE", 1),))
+    transposed = partial(direct, CASES[1], passes=("dgrad",), memory=Memory(padded=True))
+    others = [
+        *map(direct, CASES[2:] + LONG[1:3]),
+        direct("rnn-lstm-n3-t4-c5-h6-layers2-bidir-proj2-ragged-bf16"),
+        direct("rnn-relu-n2-t3-c2-h4-nobias-fp64", engine=Engine("RNN_ALGO_PERSIST_DYNAMIC")),
+        direct(CASES[3], engine=Engine("BATCHNORM_PER_ACTIVATION")),
+        direct(CASES[3], engine=Engine("BATCHNORM_SPATIAL_PERSISTENT")),
+    ]
+    trespasses = ("writes after", "writes before", "overruns workspace", "changes input")
+    scripts = [
+        *((text, {}, "PASSED") for text in (*others, direct(CONV), direct(CASES[1]), wgrad())),
+        *((text, {"all results": "wrong"}, "FAILED") for text in others),
+        *((wgrad(), {"wgrad:7": fault}, "FAILED: cuDNN changed") for fault in trespasses),
+        *(
+            (wgrad(), {"wgrad:7": fault}, "elements of dw are wrong")
+            for fault in ("wrong", "reads beside", "reads workspace", "leaves a row")
+        ),
+        (wgrad(), {"wgrad:5": "wrong"}, "PASSED"),
+        (wgrad(), {"wgrad:7": "raise"}, "SystemExit True"),
+        (wgrad(), {"wgrad:7": "decline"}, "SystemExit False"),
+        (transposed(engine=legacy), {}, "PASSED"),
+        (transposed(engine=legacy), {"fwd:algorithm 1": "wrong"}, "elements of dx are wrong"),
+        (transposed(), {"fwd:5": "writes in a gap"}, "FAILED"),
+    ]
+    assert_endings("cupy", [(t, f"FAULTS.clear(); FAULTS.update({f})", e) for t, f, e in scripts])
 
 
 @pytest.mark.parametrize(
@@ -174,38 +213,12 @@ def test_planted_faults_fail(tmp_path):
         "-*- coding: nonsense -*-",
         "a\nraise SystemExit\rraise SystemExit\r\nraise SystemExit",
         "a\fb\0c\x1b[2J\x1a\x85d\u2028e\u202e\udc80",
-        "'''\"\"\" \\",
+        "'''\"\"\" \\ {{ 1 / 0 }}",
     ],
     ids=["utf-7", "coding", "line ends", "control characters", "quotes"],
 )
 def test_a_comment_stays_inert(text):
-    hostile = script("bnorm", comment=[text, text, "cuDNN 9.19.0"])
-    assert ast.dump(ast.parse(hostile.encode())) == ast.dump(ast.parse(script("bnorm")))
+    hostile = script(CONV, "torch", failure=text, versions=f"{text}\ncuDNN 9.19.0")
+    assert ast.dump(ast.parse(hostile.encode())) == ast.dump(ast.parse(script(CONV, "torch")))
     assert all(line.isprintable() for line in hostile.split("\n"))
     assert "\n# cuDNN 9.19.0\n" in hostile
-
-
-def test_names_keep_their_meaning_in_one_file(tmp_path, monkeypatch):
-    package = tmp_path / "clashing"
-    package.mkdir()
-    (package / "state.py").write_text(
-        "compare = 1\n"
-        "def bump(step=compare):\n"
-        "    global compare\n"
-        "    compare += step\n"
-        "class Holder:\n"
-        "    compare = 5\n"
-        "    def read(self):\n"
-        "        return [compare for compare in [compare]][0], f'± {compare}'\n"
-    )
-    (package / "__init__.py").write_text(
-        "from cudnn_conformance.backends.torch import conv\n"
-        "from . import state\n"
-        "def start(settings):\n"
-        "    bump = state.bump\n"
-        "    state.bump()\n"
-        "    print(state.Holder().read(), state.Holder.compare)\n"
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    result = run(tmp_path, "torch", [script("conv", backend_module="clashing")])
-    assert result.stdout.splitlines() == ["(2, '± 2') 5", f"PASSED {CASES['conv']}", "exit 0"]

@@ -1,58 +1,74 @@
 """`shrink` and `repro`: pytest runs that collect one test, and work on it instead of running it."""
 
-import platform
+import os
 import sys
-from collections.abc import Iterator
+import tempfile
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pytest
 
-from .. import __version__
 from ..backends import BACKENDS
-from ..cases import Case
-from ..checks import Check
-from ..checks.direct import EngineCheck, MemoryCheck
-from ..checks.sweeping import memories
-from ..judging.algorithms import algorithm_of
+from ..cases import Case, Tensors
+from ..cases.fills import Fill
+from ..cases.folding import is_folded
+from ..checks import CaseCheck, Check
+from ..checks.admission import host_memory
+from ..checks.direct import EngineCheck
+from ..judging.algorithms import UNHEARD, algorithm_of
+from ..judging.allowances import allowances
+from ..judging.bounds import Bounds, bounds
 from ..judging.judge import Judgement
-from ..libcudnn.discovery import SONAME
+from ..judging.rounding import Problem
+from ..libcudnn.candidate import parts
+from ..libcudnn.engine import Engine
 from ..privacy import anonymous
 from ..records.failures import leading_failure
 from ..records.schema import Record
-from ..records.verdicts import Verdict
-from ..repro import ScriptRequest, write_script
+from ..records.symptoms import Symptom
+from ..records.verdicts import FAULTS, Verdict
+from ..repro.folder import FOLDER_VARIABLE, save, try_out
+from ..repro.script import Inexpressible, Run, Script
 from ..running.shrinking import shrink
 from ..summary.findings import headline
-from ..summary.text import explanation
 from ..terminal import printable
-from ..workers.worker import StartError
+from ..workers.worker import StartError, environment
 from .planning import test_of
 from .session import ConformanceSession
 
-LOADING_SECONDS = 15  # in a script, the first attempt also loads the libraries
+LOADING_SECONDS, MOST_SECONDS = 30, 10**6
+BYTES_PER_ELEMENT = {True: 50, False: 20}  # in a script that compares, and in one that only calls
 
 
 class Task:
     check: Check
     backend: str
     judgement: Judgement  # the latest
+    culprit: tuple[Run, ...] = ()
 
     def __init__(self, session: ConformanceSession, name: str) -> None:
         self.session, self.options, self.name = session, session.options, name
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         tests = list(filter(None, map(test_of, session.items)))
-        if len(tests) != 1:
+        cases = len(set(self.options.cases))
+        if len(tests) != cases or cases > (2 if self.name == "repro" else 1):
             raise pytest.UsageError(f"{self.name} takes one case and one backend")
-        self.check, self.backend = tests[0]
         try:
+            for self.check, self.backend in tests[:-1]:
+                self.until_it_fails(self.check.case)
+                self.culprit = self.runs(self.check.case.passes)
+            self.check, self.backend = tests[-1]
             record = self.until_it_fails(self.check.case)
             if self.options.engines and record.failed_engines:
                 record = self.pinned_to_a_failure(record)
             if record.verdict == Verdict.UNSUPPORTED:
                 raise pytest.UsageError(f"{self.backend} cannot run this case: {record.reason}")
             {"shrink": self.shrink, "repro": self.repro}[self.name](record, session)
-        except StartError as error:
+        except (StartError, Inexpressible, OSError) as error:
             raise pytest.UsageError(str(error)) from None
         return True
 
@@ -90,64 +106,130 @@ class Task:
             return fails_alike(case)
 
         original, budget = self.check.case, self.options.search_budget
-        smallest, finished = shrink(original, fails_alike, budget)
+        smallest, finished = shrink(original, fails_alike, budget, tell)
         if smallest != original and not fails_alone(smallest):
-            smallest, finished = shrink(original, fails_alone, budget)
+            smallest, finished = shrink(original, fails_alone, budget, tell)
         if not finished:
             tell("The time ran out, so a smaller case may fail too; --search-budget gives more.")
         print(smallest, flush=True)
 
     def repro(self, record: Record, session: pytest.Session) -> None:
+        folder, script = os.environ.get(FOLDER_VARIABLE), self.script_for(record)
+        may_save, elements = not is_folded(script.run.case), sum(script.run.case.sizes.values())
+        if folder and not may_save:
+            raise Inexpressible("a huge case's inputs exist only on the device; leave out -o")
+        if folder:
+            script = replace(script, saved=self.exact_values(record, script.run))
+        elif BYTES_PER_ELEMENT[script.compares] * elements > host_memory():
+            raise Inexpressible("a script holds whole tensors, and these exceed this host's memory")
+        text = script.text()
+        self.session.pool.close()
+        with tempfile.TemporaryDirectory() as scratch:
+            path = save(Path(folder or scratch), text, script.arrays())
+            print(printable(str(path)) if folder else text.rstrip(), flush=True)
+            failed, words = self.run_once(script, path)
+        is_mismatch = record.failed and script.kind not in FAULTS
         if not record.failed:
-            tell(f"{record.case} passes here, so the script will too.")
+            tell(f"{record.case} passes here, and its script ends with: {words}")
+        elif failed and words.startswith("FAILED") == is_mismatch:
+            tell(f"The script shows the failure: {words}")
+        else:
+            tell(f"The script does not show the failure. It ends with: {words}")
+            if may_save and not folder:
+                tell("With -o DIR it gets the suite's exact inputs and bounds, which may show it.")
+
+    def script_for(self, record: Record) -> Script:
+        """It is made to be passed on, so it has neither the worker's output nor the host."""
+        case, lineup, symptom = self.check.case, self.session.lineup, first_symptom(record)
+        failure = f"{record.case} passed."
+        if symptom:
+            failure = f"{headline(leading_failure(record))}: {record.case}\n{symptom.reasons[0]}"
+        own, gpu = lineup.frameworks[self.backend], lineup.gpu
+        where = f"cuDNN {own.cudnn_version}, {gpu.model}, driver {gpu.driver}" if gpu else "CPU"
+        versions = f"{self.backend} {own.version}, {where}"
+        if self.options.cudnn:
+            versions += f". Choose that cuDNN with {self.library_variable}"
+        kind = symptom.kind if symptom else None
+        # A framework may report a fault in another pass than the one that caused it.
+        is_known = kind not in FAULTS or BACKENDS[self.backend].is_direct
+        passes = (symptom.pass_name,) if symptom and symptom.pass_name and is_known else case.passes
         settings = self.session.pool.settings
-        promised = BACKENDS[self.backend].promises_determinism(self.check.case)
-        request = ScriptRequest(
-            case=self.check.case,
-            reference=self.check.reference,
-            backend_module=BACKENDS[self.backend].module,
-            settings=replace(settings, deterministic=settings.deterministic and promised),
+        promised = settings.deterministic and BACKENDS[self.backend].promises_determinism(case)
+        return Script(
+            self.runs(passes)[0],
+            replace(settings, backend=self.backend, deterministic=promised),
+            self.bounds_for,
+            self.culprit,
+            *map(anonymous, (failure, versions)),
+            kind=kind,
             seed=self.options.seed,
             repeat=self.session.runner.least_attempts,
-            timeout=self.options.case_timeout + LOADING_SECONDS,
-            algorithms={name: algorithm_of(own) for name, own in self.judgement.calls.items()},
-            comment=[*map(anonymous, self.comment_on(record))],
+            timeout=min(self.options.case_timeout + LOADING_SECONDS, MOST_SECONDS),
+            compares=not (kind in FAULTS and is_folded(case)),
         )
-        print(write_script(self.as_it_ran(request)), end="", flush=True)
 
-    def comment_on(self, record: Record) -> Iterator[str]:
-        """A script is made to be passed on, so it has neither the worker's output nor the host."""
-        outcome = explanation(record, stderr=False) if record.failed else f"{record.case} passed."
-        yield from (outcome, "")
-        lineup = self.session.lineup
-        if gpu := lineup.gpu:
-            yield f"GPU: {gpu.model}, compute capability {gpu.capability}, driver {gpu.driver}"
-        for name, own in lineup.frameworks.items():
-            yield f"{name} {own.version}: {f'cuDNN {own.cudnn_version}' if gpu else 'CPU kernels'}"
-        if self.options.cudnn:
-            yield f"To run on that cuDNN, name its {SONAME} in LD_PRELOAD."
-        yield f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
-        yield f"Written by cudnn-conformance {__version__}"
-
-    def as_it_ran(self, request: ScriptRequest) -> ScriptRequest:
-        """In the same memory and, after a sweep, on the first configuration that failed."""
+    def runs(self, passes: tuple[str, ...]) -> tuple[Run, ...]:
+        """After a sweep, on the first configuration that failed. Each graph is a run of its own."""
         check, judgement = self.check, self.judgement
-        if not isinstance(check, MemoryCheck):
-            return request
-        fills = len(check.trials(self.session.runner.context))
-        if not isinstance(check, EngineCheck):
-            return replace(request, memories=[check.memory] * fills)
-        engines = [*(engine for engine, _ in judgement.failed_engines), *judgement.algorithms]
-        if not engines:
-            raise pytest.UsageError("it failed before any engine ran; leave the engine out")
-        return replace(
-            request,
-            case=check.swept_case,
-            algorithms=dict.fromkeys(check.case.passes, judgement.algorithms[engines[0]]),
-            trials=check.puzzle.make_trials,
-            memories=memories(check.case, check.memory, fills),
-            engine=engines[0],
-        )
+        if not isinstance(check, CaseCheck):
+            raise Inexpressible(f"there are no scripts for the suite {check.suite}")
+        run = Run(check.case, passes, memory=check.memory or Run.memory)
+        if isinstance(check, EngineCheck):
+            engines = [*(engine for engine, _ in judgement.failed_engines), *judgement.algorithms]
+            if not engines:
+                raise Inexpressible("it failed before any engine ran; leave the engine out")
+            passes = check.case.passes_of(engines[0].operation) if engines[0].operation else passes
+            return (replace(run, case=check.swept_case, passes=passes, engine=engines[0]),)
+        if not (BACKENDS[self.backend].is_direct and check.case.convolves):
+            return (run,)
+        heard = {
+            name: Engine(call.engine, call.operation, tuple(call.knobs.items()))
+            for name, calls in judgement.calls.items()
+            for call in calls
+            if call.engine is not None
+        }
+        return tuple(replace(run, passes=(name,), engine=heard.get(name)) for name in passes)
+
+    def bounds_for(self, case: Case, inputs: Tensors) -> Bounds:
+        solve = partial(self.check.reference, **case.parameters)
+        return bounds(case, Problem(Fill.REAL, inputs, solve, np.random.default_rng(0)))
+
+    def exact_values(self, record: Record, run: Run) -> Tensors:
+        """Of the fill that failed, with what the algorithm of each pass is allowed."""
+        assert isinstance(self.check, CaseCheck)
+        trials, symptom = self.check.trials(self.session.runner.context), first_symptom(record)
+        named = (own for own in trials if symptom and f"({own.label} fill)" in symptom.reasons[0])
+        trial, limits = next(named, trials[0]), {}
+        calls = [call for name in run.passes for call in self.judgement.calls.get(name, [])]
+        algorithm = self.judgement.algorithms.get(run.engine or Engine(""), algorithm_of(calls))
+        algorithm = UNHEARD if self.judgement.fault else algorithm
+        case: Any = run.case
+        for name, bound in trial.bounds.items():
+            extra = allowances(case, name, trial.problem, algorithm) if case.convolves else {}
+            limits[name] = sum(extra.values(), bound)
+        kinds = {"input": trial.inputs, "want": trial.expected, "bound": limits}
+        return {f"{k}_{name}": np.asarray(a) for k, own in kinds.items() for name, a in own.items()}
+
+    @property
+    def library_variable(self) -> str:
+        return "LD_LIBRARY_PATH" if BACKENDS[self.backend].is_direct else "LD_PRELOAD"
+
+    def run_once(self, script: Script, path: Path) -> tuple[bool, str]:
+        """With the interpreter, the library and the card of the backend's workers."""
+        pool, cudnn = self.session.pool, self.options.cudnn
+        backend = replace(BACKENDS[self.backend], python=pool.pythons.get(self.backend))
+        variables = environment(backend, pool.settings, pool.gpu)
+        variables |= {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
+        if cudnn:
+            places = [cudnn] if backend.is_direct else [*map(str, parts(Path(cudnn)))]
+            inherited = variables.get(self.library_variable, "").split(":")
+            variables[self.library_variable] = ":".join(filter(None, places + inherited))
+        command = [backend.python or sys.executable, str(path)]
+        return try_out(command, variables, min(script.timeout * (1 + script.repeat), MOST_SECONDS))
+
+
+def first_symptom(record: Record) -> Symptom | None:
+    return leading_failure(record).symptoms[0] if record.failed else None
 
 
 def tell(line: str) -> None:

@@ -1,9 +1,6 @@
-"""Standalone scripts for bug reports, assembled from this project's own source.
+"""Short scripts for bug reports. Writing one imports no framework.
 
-A script therefore makes the same calls, on the same inputs and with the same bounds, as the suite.
-The source is only read, so writing one imports no framework.
+An op's templates are found by its name: `inputs/OP` draws them, and `BACKEND/OP` defines `run()`.
+`numpy/OP` gives the right values where the backend has no `reference`, and `bounds/OP` may replace
+the suite's bounds.
 """
-
-from .script import ScriptRequest, write_script
-
-__all__ = ["ScriptRequest", "write_script"]

@@ -1,124 +1,138 @@
-"""A script: a comment, the code that its case reaches, and the call that runs it."""
+"""Filling the templates with one case's numbers."""
 
 import math
-import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, is_dataclass
-from enum import Enum
+import re
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
+import jinja2
+import numpy as np
+
 from ..backends.common import Settings
-from ..backends.direct import Memory
-from ..cases import Case
-from ..judging.algorithms import Algorithm
-from ..judging.rounding import Reference
-from ..judging.trials import trials_of
+from ..backends.direct import USUAL_MEMORY, Memory
+from ..cases import Case, Tensors
 from ..libcudnn.engine import Engine
 from ..terminal import printable
-from .flatten import Names, import_lines, section, unique_names
-from .modules import Import, Module, Project
-from .selection import Selection
-from .source import Source
+from .templating import TEMPLATES
 
-LONGEST_TIMEOUT = 10**9  # the watchdog takes no infinity
+WIDTH, MOST_COMMENT_LINES = 100, 5
+UNIT_AXIS = {"size": 1, "kernel": 1, "stride": 1, "pad": (0, 0), "outpad": 0, "dilation": 1}
+WITHOUT_1D = ("cupy", "tensorflow")
+NUMBERED = re.compile(r"_\d+$")  # as the weights of an RNN's layers are
+
+
+class Inexpressible(Exception):
+    """No short script can do this. The message is one line."""
 
 
 @dataclass(frozen=True)
-class ScriptRequest:
+class Run:
+    """Some passes of a case. Only a direct backend is told an engine and a memory."""
+
     case: Case
-    reference: Reference
-    backend_module: str
-    settings: Settings
-    seed: int
-    repeat: int
-    timeout: float
-    algorithms: dict[str, Algorithm]  # by pass
-    comment: list[str]  # any text
-    trials: Callable[..., Any] = trials_of
-    # For a direct backend: the memory of each fill, and the one engine to run.
-    memories: Sequence[Memory] = ()
+    passes: tuple[str, ...]
     engine: Engine | None = None
+    memory: Memory = USUAL_MEMORY
 
 
-def write_script(request: ScriptRequest) -> str:
-    origins = (__name__, request.reference.__module__, request.backend_module)
-    project = Project({origin.partition(".")[0] for origin in origins}, request.case)
-    selection = Selection(project, Module("script", Source(closing_call(request))))
-    names = unique_names(selection)
-    top = [docstring(request.case, names), as_comment(request.comment), import_lines(names)]
-    sections = [section(selection, module, names) for module in selection.modules()]
-    return "\n\n".join(["\n".join(filter(None, top)), *sections])
+@dataclass(frozen=True)
+class Script:
+    run: Run
+    settings: Settings
+    bounds_for: Callable[[Case, Tensors], dict[str, Any]]  # the suite's, on these inputs
+    culprit: tuple[Run, ...] = ()
+    failure: str = ""  # any text, as are the versions
+    versions: str = ""
+    kind: str | None = None  # of the failure
+    seed: int = 0
+    repeat: int = 1
+    timeout: float = math.inf
+    saved: Tensors | None = None  # as input_NAME, want_NAME and bound_NAME
+    compares: bool = True
+
+    def text(self) -> str:
+        comment = wrapped(self.failure)[:MOST_COMMENT_LINES] + wrapped(self.versions)
+        try:
+            code = self.part("script", self.run)
+        except jinja2.TemplateNotFound:
+            backend, op = self.settings.backend, self.run.case.op
+            raise Inexpressible(f"there is no script for {op} in {backend}") from None
+        # The docstring is first, as Python obeys `coding:` in a comment on the first two lines.
+        top = ['"""Exits with 0 once this fault is gone. Written by cudnn-conformance."""']
+        lines = [*top, *(f"# {line}" for line in comment), *map(folded, spaced(code).splitlines())]
+        return "\n".join(lines) + "\n"
+
+    def part(self, name: str, run: Run) -> str:
+        case = self.shaped(run.case)
+        sources = [s for p, names in case.gradient_passes.items() if p in run.passes for s in names]
+        operands = dict.fromkeys(
+            "**weights" if NUMBERED.search(n) else n for n in case.input_shapes
+        )
+        facts = vars(self.settings) | vars(run) | {"script": self, "case": case, "sources": sources}
+        return TEMPLATES.get_template(f"{name}.j2").render(
+            facts,
+            operands=", ".join(operands),
+            shapes=case.input_shapes | case.upstream_shapes,
+            gpu=self.settings.device == "gpu",
+            seed=self.seed % 2**32,
+        )
+
+    def shaped(self, case: Any) -> Case:
+        if self.settings.backend not in WITHOUT_1D or getattr(case, "rank", 0) != 1:
+            return case
+        fields = UNIT_AXIS.keys() & case.words
+        return replace(case, **{name: (UNIT_AXIS[name], *getattr(case, name)) for name in fields})
+
+    def arrays(self) -> Tensors:
+        """Those saved, with the axis that a 1-D case may have gained."""
+        grew = self.shaped(self.run.case) != self.run.case
+        saved = (self.saved or {}).items()
+        return {name: a[:, :, None] if grew and a.ndim == 3 else a for name, a in saved}
+
+    @property
+    def plants_non_finite(self) -> bool:
+        return not all(np.isfinite(array).all() for array in (self.saved or {}).values())
+
+    def largest_bounds(self) -> dict[str, float]:
+        """For the very inputs that the script will draw. Numbered tensors share one."""
+        drawn: dict[str, Any] = {}
+        exec(f"import numpy as np\n{self.part(f'inputs/{self.run.case.op}', self.run)}", drawn)
+        largest: dict[str, float] = {}
+        for name, bound in self.bounds_for(self.shaped(self.run.case), drawn["inputs"]).items():
+            kind = NUMBERED.sub("", name)
+            rounded_up = float(f"{1.05 * np.max(bound):.2g}")
+            largest[kind] = max(rounded_up, largest.get(kind, 0))
+        return largest
 
 
-def docstring(case: Case, names: Names) -> str:
-    """It comes first, because Python reads `coding:` in a comment on the first two lines."""
-    imported = {found.module.partition(".")[0] for found in names if isinstance(found, Import)}
-    packages = " and ".join(sorted(imported - sys.stdlib_module_names))
-    return (
-        f'"""{case.id}\n\n'
-        "Runs this case forward and backward, and compares every result with NumPy in float64.\n"
-        "Exits with 0 only if all is right. The case and the framework's calls are at the end.\n"
-        f'Needs Python 3.11 or later, with {packages}.\n"""\n'
-    )
+def wrapped(text: str) -> list[str]:
+    lines = map(printable, text.splitlines())
+    return [
+        part for line in lines for part in textwrap.wrap(line, WIDTH - 2, break_on_hyphens=False)
+    ]
 
 
-def as_comment(texts: list[str]) -> str:
-    lines = (line for text in texts for line in text.splitlines() or [""])
-    return "".join(f"# {printable(line)}".rstrip() + "\n" for line in lines)
+def spaced(code: str) -> str:
+    """With a blank line around each function, and after the imports."""
+    code = re.sub(r"\n+", "\n", code).lstrip()
+    parts = r"(?m)^((@.*\n)?def .*\n( .*\n)+|((import|from) .*\n)+)"
+    return re.sub(r"\n\n+", "\n\n", re.sub(parts, r"\n\1\n", code)).lstrip()
 
 
-def closing_call(request: ScriptRequest) -> str:
-    """The module from which all else is reached. Its imports set the order of the sections."""
-    case, reference, types = request.case, request.reference, set[type]()
-    case_literal, settings_literal = literal(case, types), literal(request.settings, types)
-    engine = literal(request.engine, types)
-    algorithms = [f"{name!r}: {literal(own, types)}" for name, own in request.algorithms.items()]
-    arguments = [f"({literal(memory, types)}, ENGINE)" for memory in request.memories]
-    plain = ["()"] * len(request.trials(case, reference, request.seed))
-    per_fill = "".join(f"        {a},\n" for a in arguments or plain)
-    imports = sorted(f"from {kind.__module__} import {kind.__name__}" for kind in types)
-    return f'''"""The case, and how it is run."""
-import sys
-from {type(case).__module__} import {type(case).__name__}
-from {reference.__module__} import {reference.__name__} as reference
-from {request.trials.__module__} import {request.trials.__name__} as trials
-from {__package__}.main import Repro, main
-from {request.backend_module} import start, {case.op} as launch
-{"; ".join(imports)}
-
-CASE = {case_literal}
-{type(case).__name__}.id = "{case.id}"  # also seeds the inputs
-{f"ENGINE = {engine}" * bool(arguments)}
-REPRO = Repro(
-    case=CASE,
-    settings={settings_literal},
-    seed={request.seed},
-    repeat={request.repeat},
-    timeout={min(request.timeout, LONGEST_TIMEOUT)},
-    algorithms={{{", ".join(algorithms)}}},
-    reference=reference,
-    start=start,
-    launch=launch,
-    trials=trials,
-    passes={case.passes_of(request.engine.operation if request.engine else None)},
-    arguments=[
-{per_fill}    ],
-)
-
-if __name__ == "__main__":
-    sys.exit(main(REPRO))
-'''
+def folded(line: str) -> str:
+    """A case's numbers can make any line too long. It breaks at the outermost place that fits."""
+    lines, line = [], line.replace("'", '"')
+    indent = " " * (len(line) - len(line.lstrip()) + 4)
+    while len(line) > WIDTH:
+        places = re.finditer(r"(?<=,) | (?=(for|if|[-+|]) )", line[: WIDTH + 1])
+        depths = {m.start(): depth("".join(lines) + line[: m.start()]) for m in places}
+        usable = [at for at in depths if len(indent) < at and (depths[at] or at < WIDTH - 1)]
+        at = max(usable, key=lambda at: (depths[at] > 0, at > WIDTH / 2, -depths[at], at))
+        lines, line = [*lines, line[:at] + ("" if depths[at] else " \\")], indent + line[at + 1 :]
+    return "\n".join([*lines, line])
 
 
-def literal(value: Any, types: set[type]) -> str:
-    """Code that rebuilds a value. The types that it names are added to `types`."""
-    if isinstance(value, Enum):
-        types.add(type(value))
-        return f"{type(value).__name__}.{value.name}"
-    if not is_dataclass(value):
-        return 'float("inf")' if value == math.inf else repr(value)
-    types.add(type(value))
-    arguments = [f"{f.name}={literal(getattr(value, f.name), types)}" for f in fields(value)]
-    if isinstance(value, Case):
-        return f"{type(value).__name__}(\n" + "".join(f"    {a},\n" for a in arguments) + ")"
-    return f"{type(value).__name__}({', '.join(arguments)})"
+def depth(code: str) -> int:
+    return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))

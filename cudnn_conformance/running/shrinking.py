@@ -13,9 +13,12 @@ from ..cases.folding import judgeable
 
 PER_AXIS = ("size", "kernel", *PER_AXIS_DEFAULTS)
 LEAST = {"pad": 0, "outpad": 0, "proj": 0}
+TRIES_PER_REPORT = 10
 
 
-def shrink(case: Case, fails: Callable[[Case], bool], seconds: float) -> tuple[Case, bool]:
+def shrink(
+    case: Case, fails: Callable[[Case], bool], seconds: float, tell: Callable[[str], None]
+) -> tuple[Case, bool]:
     """The case where no simpler neighbour fails, and whether the search got there in time."""
     deadline = time.monotonic() + seconds
     tried: set[Case] = set()
@@ -26,7 +29,10 @@ def shrink(case: Case, fails: Callable[[Case], bool], seconds: float) -> tuple[C
             tried.add(candidate)
             if fails(candidate):
                 case = candidate
+                tell(f"Try {len(tried)} fails too: {case}")
                 break
+            if len(tried) % TRIES_PER_REPORT == 0:
+                tell(f"{len(tried)} tried; the smallest is still {case}")
         else:
             return case, True
 

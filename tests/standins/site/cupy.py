@@ -2,11 +2,13 @@
 
 import ctypes
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
 from cudnn_conformance.libcudnn import discovery
+from tests.standins import raw_cudnn
 from tests.standins.backend import PATH
 from tests.standins.cudnn import Standin
 
@@ -76,3 +78,7 @@ def ndarray(shape, dtype, pointer, strides):
 
 def __getattr__(name):
     return getattr(np, name)
+
+
+if Path(sys.argv[0]).name == "repro.py":
+    raw_cudnn.install(sys.modules[__name__])

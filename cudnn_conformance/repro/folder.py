@@ -1,0 +1,42 @@
+"""A script's folder, and one trial of the script in it."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+from ..cases import Tensors
+from ..files import ForeignFile, check_replaceable, replacing
+
+FOLDER_VARIABLE = "CUDNN_CONFORMANCE_REPRO_FOLDER"  # how `-o` reaches the pytest run
+SCRIPT, ARRAYS = "repro.py", "repro.npz"
+
+
+def prepare_folder(folder: Path) -> None:
+    names = {path.name for path in folder.iterdir()} if folder.exists() else set()
+    if names - {SCRIPT, ARRAYS} or names == {ARRAYS}:
+        raise ForeignFile(None, "it holds files that `repro` did not write; name a new folder")
+    check_replaceable(folder / SCRIPT, "repro", lambda file: "cudnn-conformance" in file.readline())
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+def save(folder: Path, text: str, arrays: Tensors) -> Path:
+    with replacing(folder / SCRIPT) as script:
+        script.write(text.encode())
+    if arrays:
+        with replacing(folder / ARRAYS) as file:
+            np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+    return folder / SCRIPT
+
+
+def try_out(command: list[str], variables: dict[str, str], seconds: float) -> tuple[bool, str]:
+    """Whether it failed, and its last words."""
+    try:
+        done = subprocess.run(
+            command, env=variables, capture_output=True, errors="replace", timeout=seconds
+        )
+    except subprocess.TimeoutExpired:
+        return False, f"it was stopped after {seconds:g} s"
+    lines = (done.stdout + done.stderr if done.returncode else done.stdout).splitlines()
+    verdicts = [line for line in lines if line.startswith("FAILED")]
+    return done.returncode != 0, [f"it exited with {done.returncode}", *lines, *verdicts][-1]

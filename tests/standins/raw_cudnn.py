@@ -1,0 +1,256 @@
+"""libcudnn as a script meets it: C functions on bare ctypes values, computed by the references.
+
+Each call is held to the binding's signature. Convolutions take the faults of the other stand-in.
+"""
+
+import ctypes
+import math
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from cudnn_conformance.cases.ops import Rnn
+from cudnn_conformance.libcudnn import constants as c
+from cudnn_conformance.libcudnn.binding import TensorLayout
+from cudnn_conformance.libcudnn.signatures import SIGNATURES
+from cudnn_conformance.libcudnn.status import CudnnError
+from reference.bnorm import bnorm
+from reference.pool import pool
+from reference.rnn import rnn
+from tests.standins import cudnn as graph_standin
+from tests.standins.backend import FAULTS
+
+A, T = c.Attribute, c.AttributeType
+ENGINE_OPERATION_GRAPH = 1300
+ELEMENTS = {T.INT64: ctypes.c_int64, T.FLOAT: ctypes.c_float, T.DOUBLE: ctypes.c_double}
+ELEMENTS |= dict.fromkeys((T.HANDLE, T.VOID_PTR, T.BACKEND_DESCRIPTOR), ctypes.c_void_p)
+CELLS = {0: "relu", 1: "tanh", 2: "lstm", 3: "gru"}
+
+
+def plain(kind, argument):
+    """Without argtypes, ctypes passes a Python integer as an int, and refuses a float."""
+    if kind is ctypes.c_void_p:
+        assert not isinstance(argument, int | float)
+    elif isinstance(argument, int):
+        assert ctypes.sizeof(kind) == 4
+        assert kind is not ctypes.c_float
+    else:
+        assert ctypes.sizeof(argument) == ctypes.sizeof(kind)
+        assert isinstance(argument.value, float) == (kind in (ctypes.c_float, ctypes.c_double))
+    return getattr(argument, "_obj", None) if hasattr(argument, "_obj") else value_of(argument)
+
+
+def value_of(argument):
+    return getattr(argument, "value", argument)
+
+
+def read(descriptor, address):
+    return graph_standin.Tensor(descriptor["layout"], address).read()
+
+
+def write(descriptor, address, values):
+    tensor = graph_standin.Tensor(descriptor["layout"], address)
+    values = values + (FAULTS.get("all results") == "wrong") * 0.25 * (1 + abs(values))
+    tensor.bits[...] = tensor.kind.to_bits(tensor.kind.rounded(values.reshape(tensor.bits.shape)))
+
+
+def packed(data_type, *shape):
+    return {"layout": TensorLayout(data_type, shape, np.empty(shape, "u1").strides)}
+
+
+class Library(graph_standin.Standin):
+    def __init__(self):
+        self.objects = {}
+
+    def __getattribute__(self, name):
+        if name not in SIGNATURES:
+            return super().__getattribute__(name)
+
+        def function(*arguments):
+            values = [plain(*pair) for pair in zip(SIGNATURES[name], arguments, strict=True)]
+            if "Create" in name:
+                values[-1].value = number = 2**60 + len(self.objects)
+                self.objects[number] = {"kind": values[0]}
+                return 0
+            values = [self.objects.get(v, v) if isinstance(v, int) else v for v in values]
+            method = name
+            for word, own in graph_standin.PASSES.items():
+                if word in name and "Convolution" in name:
+                    method, values = name.replace(word, ""), [own, *values[1:]]
+            try:
+                getattr(Library, method)(self, *values)
+            except CudnnError as error:
+                return error.code
+            return 0
+
+        return function
+
+    def cudnnGetVersion(self):
+        return 91900
+
+    def cudnnBackendSetAttribute(self, node, attribute, kind, count, values):
+        assert (values._type_, len(values)) == (ELEMENTS.get(kind, ctypes.c_int), count)
+        key = attribute if attribute == ENGINE_OPERATION_GRAPH else A(attribute)
+        super().cudnnBackendSetAttribute(node, key, T(kind), count, values)
+
+    def cudnnBackendFinalize(self, node):
+        kind = node["kind"] = c.DescriptorType(node["kind"])
+        if kind is c.DescriptorType.ENGINECFG_DESCRIPTOR:
+            (engine,) = node[A.ENGINECFG_ENGINE]
+            heuristic = {
+                A.ENGINEHEUR_OPERATION_GRAPH: engine[ENGINE_OPERATION_GRAPH],
+                A.ENGINEHEUR_MODE: [c.HeuristicMode.A],
+            }
+            node |= self.attribute(heuristic, A.ENGINEHEUR_RESULTS)[0]
+            node["engine"] = engine[A.ENGINE_GLOBAL_INDEX][0]
+            knobs = node.get(A.ENGINECFG_KNOB_CHOICES, [])
+            tiles = {k[A.KNOB_CHOICE_KNOB_TYPE][0]: k[A.KNOB_CHOICE_KNOB_VALUE][0] for k in knobs}
+            offer = (node["engine"], tiles.get(c.KnobType.TILE_SIZE, 0))
+            if not any(offer in offers for offers in graph_standin.OFFERS.values()):
+                graph_standin.refuse()
+        super().cudnnBackendFinalize(node)
+
+    def cudnnBackendGetAttribute(self, node, attribute, kind, room, count, out):
+        first = self.attribute(node, attribute)[0]
+        if isinstance(first, dict):
+            self.objects[out.value] |= first
+        else:
+            out.value = first
+
+    def cudnnAddTensor(self, handle, alpha, vector, b, beta, image, y):
+        write(image, y, read(image, y) + read(vector, b))
+
+    def cudnnConvolutionBackwardBias(self, handle, alpha, image, dy, beta, vector, db):
+        values = read(image, dy)
+        write(vector, db, values.sum((0, *range(2, values.ndim))))
+
+    def cudnnSetPoolingNdDescriptor(self, window, mode, nans, rank, kernel, pad, stride):
+        mode = ("max", "avgpad", "avg", "max")[mode]
+        window["keys"] = {"mode": mode, "kernel": kernel[:], "stride": stride[:]}
+        window["keys"]["pad"] = [(side, side) for side in pad]
+
+    def cudnnPoolingForward(self, handle, window, alpha, wide, x, beta, narrow, y):
+        dy = np.zeros(narrow["layout"].dimensions)
+        write(narrow, y, pool(read(wide, x), dy, **window["keys"])["y"])
+
+    def cudnnPoolingBackward(self, handle, window, alpha, _, y, narrow, dy, wide, x, beta, __, dx):
+        write(wide, dx, pool(read(wide, x), read(narrow, dy), **window["keys"])["dx"])
+
+    def normalize(self, mode, image, x, y, vector, addresses, eps, momentum):
+        x, channels = read(image, x), [read(vector, at).ravel() for at in addresses]
+        results = bnorm(x, *channels, x, mode=mode, eps=eps, momentum=momentum)
+        write(image, y, results["y"])
+        return results
+
+    def cudnnBatchNormalizationForwardInference(self, _, mode, a, b, image, x, __, y, *rest):
+        vector, *addresses, eps = rest
+        self.normalize("infer", image, x, y, vector, addresses, eps, 0)
+
+    def cudnnBatchNormalizationForwardTraining(self, _, mode, a, b, image, x, __, y, *rest):
+        vector, scale, bias, momentum, mean, var, eps, saved_mean, saved_deviation = rest
+        results = self.normalize(
+            "train", image, x, y, vector, (scale, bias, mean, var), eps, momentum
+        )
+        values = read(image, x)
+        axes = (0, *range(2, values.ndim))
+        write(vector, mean, results["new_mean"])
+        write(vector, var, results["new_var"])
+        write(vector, saved_mean, values.mean(axes))
+        write(vector, saved_deviation, (values.var(axes) + eps) ** -0.5)
+
+    def cudnnBatchNormalizationBackward(self, _, mode, a, b, c, d, image, x, *rest):
+        _, dy, _, dx, vector, scale, dscale, dbias, eps, mean, inverse_deviation = rest
+        x, dy, scale = read(image, x), read(image, dy), read(vector, scale).ravel()
+        results = bnorm(x, *[scale] * 4, dy, mode="train", eps=eps, momentum=0)
+        normal = (x - read(vector, mean)) * read(vector, inverse_deviation)
+        write(image, dx, results["dx"])
+        write(vector, dscale, (dy * normal).sum((0, *range(2, x.ndim))))
+        write(vector, dbias, results["dbias"])
+
+    def cudnnBatchNormalizationForwardTrainingEx(self, handle, mode, ops, *rest):
+        forward = Library.cudnnBatchNormalizationForwardTraining
+        forward(self, handle, mode, *rest[:4], *rest[6:-5])
+
+    def cudnnBatchNormalizationBackwardEx(self, handle, mode, ops, *rest):
+        kept = (*rest[:6], *rest[8:10], *rest[12:16], *rest[17:-5])
+        Library.cudnnBatchNormalizationBackward(self, handle, mode, *kept)
+
+    def some_space(self, *arguments):
+        arguments[-1].value = 64
+
+    cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize = some_space
+    cudnnGetBatchNormalizationBackwardExWorkspaceSize = some_space
+    cudnnGetBatchNormalizationTrainingExReserveSpaceSize = cudnnGetRNNTempSpaceSizes = some_space
+    cudnnSetDropoutDescriptor = cudnnBuildRNNDynamic = lambda self, *_: None
+
+    def cudnnSetRNNDescriptor_v8(self, net, algorithm, cell, biases, bidir, _, data_type, *rest):
+        _, _, width, h, state, layers, _, _ = rest
+        sizes = {"c": width, "h": h, "proj": state * (state != h), "layers": layers, "n": 1, "t": 1}
+        case = Rnn(mode=CELLS[cell], bidir=bool(bidir), nobias=not biases, dtype="fp64", **sizes)
+        # In another order than PyTorch's, so that a script has to ask.
+        shapes = dict(sorted(case.weight_shapes.items()))
+        starts = np.cumsum([0, *map(math.prod, shapes.values())]).tolist()
+        net |= {"case": case, "type": data_type, "size": starts[-1]}
+        net["width"] = graph_standin.FLOATS[data_type].itemsize
+        net["starts"] = dict(zip(shapes, starts, strict=False))
+
+    def cudnnGetRNNWeightSpaceSize(self, handle, net, size):
+        size.value = net["size"] * net["width"]
+
+    def cudnnGetRNNWeightParams(self, handle, net, sweep, size, base, layer, _, matrix, __, bias):
+        case = net["case"]
+        side, gate = (
+            ("hr", 0) if layer == 8 else (("ih", "hh")[layer // case.gates], layer % case.gates)
+        )
+        for kind, out in (("w", matrix), ("b", bias)):
+            if shape := case.weight_shapes.get(name := f"{kind}_{side}_{sweep}"):
+                start = net["starts"][name] + gate * math.prod(shape) // case.gates
+                out.value = base + start * net["width"]
+
+    def cudnnSetRNNDataDescriptor(self, sequences, data_type, layout, t, n, width, lengths, fill):
+        assert layout == c.RnnLayout.SEQ_MAJOR_UNPACKED or set(lengths) == {t}
+        sequences |= packed(data_type, t, n, width) | {"lengths": lengths[:]}
+
+    def each_weight(self, net, base):
+        for name, shape in net["case"].weight_shapes.items():
+            yield name, packed(net["type"], *shape), base + net["starts"][name] * net["width"]
+
+    def cudnnRNNForward(self, handle, net, mode, lengths, xs, x, ys, y, h, h0, hn, cell, *rest):
+        c0, cn, _, weights, *_ = rest
+        case, given = net["case"], {"x": read(xs, x), "h0": read(h, h0)}
+        given |= {name: read(own, at) for name, own, at in self.each_weight(net, weights)}
+        given |= {"c0": read(cell, c0)} if c0 else {}
+        assert (ctypes.c_int * len(xs["lengths"])).from_address(lengths)[:] == xs["lengths"]
+        keys = case.parameters | {"lengths": xs["lengths"]}
+        self.solve = lambda **upstream: rnn(**given, **upstream, **keys)
+        zeros = {"dy": np.zeros(ys["layout"].dimensions), "dhn": 0 * given["h0"]}
+        results = self.solve(**zeros, dcn=given.get("c0"))
+        for name, own, at in (("y", ys, y), ("hn", h, hn), *[("cn", cell, cn)] * bool(c0)):
+            write(own, at, results[name])
+
+    def cudnnRNNBackwardData_v8(self, handle, net, lengths, ys, y, dy, xs, dx, h, h0, *rest):
+        dhn, dh0, cell, c0, dcn, dc0, *_ = rest
+        self.results = self.solve(dy=read(ys, dy), dhn=read(h, dhn), dcn=c0 and read(cell, dcn))
+        for name, own, at in (("dx", xs, dx), ("dh0", h, dh0), *[("dc0", cell, dc0)] * bool(c0)):
+            write(own, at, self.results[name])
+
+    def cudnnRNNBackwardWeights_v8(self, handle, net, *rest):
+        for name, own, at in self.each_weight(net, rest[-5]):
+            write(own, at, read(own, at) + self.results[f"d{name}"])
+
+
+def install(cupy):
+    """Until then `cupy` has only what the backend uses."""
+
+    def asarray(host):
+        pointer = cupy.alloc(host.size)
+        copy = cupy.ndarray(host.shape, host.dtype, pointer, None)
+        copy[...] = host
+        return SimpleNamespace(data=pointer, get=copy.copy)
+
+    def load(path, *rest, real=ctypes.CDLL, **keys):
+        is_cudnn = Path(path or "").name.startswith("libcudnn")
+        return Library() if is_cudnn else real(path, *rest, **keys)
+
+    cupy.asarray, ctypes.CDLL = asarray, load
