@@ -141,6 +141,15 @@ def test_writing_imports_no_framework():
     subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
 
 
+def test_a_culprit_comes_first_within_the_length():
+    case = parse_case("conv-n2-c8-k8-in8x8-kernel3x3-fp16-nhwc")
+    culprit = tuple(Run(case, (name,)) for name in case.passes)
+    text = script(case.id, "cupy", "gpu", passes=("wgrad",), culprit=culprit)
+    assert (text.count("def node("), text.count("\nrun()\n")) == (1, 3)
+    with pytest.raises(Inexpressible, match="200 lines"):
+        script(LONG[-1], "cupy", "gpu", culprit=culprit)
+
+
 def test_an_op_without_a_template_is_refused():
     with pytest.raises(Inexpressible, match="no script for conv in other"):
         script(CONV, "other")

@@ -160,7 +160,8 @@ class Task:
             replace(settings, backend=self.backend, deterministic=promised),
             self.bounds_for,
             self.culprit,
-            *map(anonymous, (failure, versions)),
+            failure=anonymous(failure),
+            versions=anonymous(versions),
             kind=kind,
             seed=self.options.seed,
             repeat=self.session.runner.least_attempts,
@@ -207,7 +208,7 @@ class Task:
         for name, bound in trial.bounds.items():
             extra = allowances(case, name, trial.problem, algorithm) if case.convolves else {}
             limits[name] = sum(extra.values(), bound)
-        kinds = {"input": trial.inputs, "want": trial.expected, "bound": limits}
+        kinds: dict[str, Any] = {"input": trial.inputs, "want": trial.expected, "bound": limits}
         return {f"{k}_{name}": np.asarray(a) for k, own in kinds.items() for name, a in own.items()}
 
     @property

@@ -17,7 +17,7 @@ from ..libcudnn.engine import Engine
 from ..terminal import printable
 from .templating import TEMPLATES
 
-WIDTH, MOST_COMMENT_LINES = 100, 5
+WIDTH, MOST_LINES, MOST_COMMENT_LINES = 100, 200, 5
 UNIT_AXIS = {"size": 1, "kernel": 1, "stride": 1, "pad": (0, 0), "outpad": 0, "dilation": 1}
 WITHOUT_1D = ("cupy", "tensorflow")
 NUMBERED = re.compile(r"_\d+$")  # as the weights of an RNN's layers are
@@ -62,7 +62,9 @@ class Script:
         # The docstring is first, as Python obeys `coding:` in a comment on the first two lines.
         top = ['"""Exits with 0 once this fault is gone. Written by cudnn-conformance."""']
         lines = [*top, *(f"# {line}" for line in comment), *map(folded, spaced(code).splitlines())]
-        return "\n".join(lines) + "\n"
+        if (text := "\n".join(lines) + "\n").count("\n") > MOST_LINES:
+            raise Inexpressible(f"with its culprit, the script would exceed {MOST_LINES} lines")
+        return text
 
     def part(self, name: str, run: Run) -> str:
         case = self.shaped(run.case)
@@ -117,18 +119,23 @@ def wrapped(text: str) -> list[str]:
 def spaced(code: str) -> str:
     """With a blank line around each function, and after the imports."""
     code = re.sub(r"\n+", "\n", code).lstrip()
+    for helper in set(re.findall(r"(?m)^def (?!run|forward).*\n(?: .*\n)+", code)):
+        before, _, after = code.partition(helper)  # a culprit may have defined it already
+        code = before + helper + after.replace(helper, "")
     parts = r"(?m)^((@.*\n)?def .*\n( .*\n)+|((import|from) .*\n)+)"
     return re.sub(r"\n\n+", "\n\n", re.sub(parts, r"\n\1\n", code)).lstrip()
 
 
 def folded(line: str) -> str:
     """A case's numbers can make any line too long. It breaks at the outermost place that fits."""
-    lines, line = [], line.replace("'", '"')
+    lines: list[str] = []
+    line = line.replace("'", '"')
     indent = " " * (len(line) - len(line.lstrip()) + 4)
     while len(line) > WIDTH:
         places = re.finditer(r"(?<=,) | (?=(for|if|[-+|]) )", line[: WIDTH + 1])
         depths = {m.start(): depth("".join(lines) + line[: m.start()]) for m in places}
         usable = [at for at in depths if len(indent) < at and (depths[at] or at < WIDTH - 1)]
+        usable = [at for at in usable if not re.search(r"for \w+,$", line[:at])]
         at = max(usable, key=lambda at: (depths[at] > 0, at > WIDTH / 2, -depths[at], at))
         lines, line = [*lines, line[:at] + ("" if depths[at] else " \\")], indent + line[at + 1 :]
     return "\n".join([*lines, line])
