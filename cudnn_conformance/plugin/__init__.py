@@ -9,9 +9,10 @@ from ..host.terminal import printable
 from .fleet import includes_suites, pytest_xdist_auto_num_workers, spread_over_every_gpu
 from .options import pytest_addoption, read_options
 from .recording import Recorder
+from .scripting import Repro
 from .session import SESSION, ConformanceSession
 from .soaking import Soaker
-from .tasks import Task
+from .tasks import Shrink, Task
 from .telling import Teller
 
 __all__ = [
@@ -42,7 +43,8 @@ def pytest_configure(config: pytest.Config) -> None:
     if session.handed or config.option.collectonly:
         return
     if task := session.options.task:
-        config.pluginmanager.register(Task(session, task), "conformance-task")
+        kind = {"shrink": Shrink, "repro": Repro}[task]
+        config.pluginmanager.register(kind(session, task), "conformance-task")
         return
     recorder = Recorder(session)
     config.pluginmanager.register(recorder, "conformance-recorder")
