@@ -12,7 +12,7 @@ from .recording import Recorder
 from .scripting import Repro
 from .session import SESSION, ConformanceSession
 from .soaking import Soaker
-from .tasks import Shrink, Task
+from .tasks import Shrink
 from .telling import Teller
 
 __all__ = [
