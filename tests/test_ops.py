@@ -93,6 +93,7 @@ def lacks(name):
     files = [ROOT / f"reference/{name}.py", ROOT / f"suites/test_{name}.py"]
     files += [ROOT / f"suites/cases/{name}.py"]
     files += [package / f"backends/{backend}/{name}.py" for backend in BACKEND_NAMES]
+    files += [package / f"repro/templates/{part}/{name}.j2" for part in ("inputs", *BACKEND_NAMES)]
     yield from (str(file.relative_to(ROOT)) for file in files if not file.exists())
     if f"\n{name}-" not in (ROOT / "docs/cases.md").read_text():
         yield "its id in docs/cases.md"
