@@ -114,15 +114,17 @@ def modes_of(family: str, kind: type[IntEnum], passes: tuple[str, ...]) -> Engin
     return Engines(family, named, (), lambda _: [Engine(family)], lambda case: case)
 
 
+def own_calls(case: Case, heard: Iterable[Call]) -> list[Call]:
+    """Those that are the op's own, with their operation."""
+    operation_of = op_of(case).log.operation_of
+    return [replace(call, operation=name) for call in heard if (name := operation_of(call))]
+
+
 def calls_for(case: Case, heard: Iterable[Call]) -> list[Call]:
-    """Those that are the op's own, with their operation. Each once, as cuDNN logs many twice."""
-    calls: list[Call] = []
-    for call in heard:
-        operation = op_of(case).log.operation_of(call)
-        if operation and (own := replace(call, operation=operation)) not in calls:
-            calls.append(own)
-    return calls
+    """Each of its own once, as cuDNN logs many twice."""
+    calls = own_calls(case, heard)
+    return [call for index, call in enumerate(calls) if call not in calls[:index]]
 
 
 def unproven(case: Case, pass_name: str, heard: Iterable[Call]) -> Collection[str]:
-    return op_of(case).proof(case, pass_name, calls_for(case, heard))
+    return op_of(case).proof(case, pass_name, own_calls(case, heard))

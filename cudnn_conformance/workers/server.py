@@ -4,6 +4,7 @@ import os
 import platform
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module, metadata
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.common import Settings
+from ..backends.common import Settings, Unsupported
 from ..cases import Case
 from ..libcudnn import candidate, discovery
 from ..libcudnn.log import Witness
@@ -64,7 +65,10 @@ class Server(Station):
             self.framework = replace(self.framework, cudnn_version=cudnn.version, cudnn_path=path)
 
     def check_runs_on(self, folder: Path) -> None:
-        if self.witness and self.runs_a_tiny_case():
+        """Keras has no convolution to be heard in. Any other failure is the backend's refusal."""
+        if not self.witness:
+            return
+        with suppress(Unsupported):
             versions = {call.version for call in self.hear(self.run_tiny_case)}
             loaded = self.framework
             candidate.check_in_use(folder, loaded.cudnn_path, loaded.cudnn_version, versions)

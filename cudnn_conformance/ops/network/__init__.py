@@ -7,7 +7,7 @@ from ...libcudnn.log import Call
 from ...numerics.assignment import Assignment
 from ...numerics.fills import reals_alone
 from ..op import LogReader, Workload, no_allowance, unproven, workload_named
-from .case import Network
+from .case import Network, Tanh
 from .numerics import draw_network, network_bounds
 
 LAYER_OPS = ("conv", "pool", "bnorm", "rnn")
@@ -19,7 +19,7 @@ def operation_in_any_layer(call: Call) -> str | None:
 
 
 def every_layer(case: Network, pass_name: str, calls: Sequence[Call]) -> set[str]:
-    layers = (layer for layer in case.layers if layer.op in LAYER_OPS)
+    layers = (layer for layer in case.layers if not isinstance(layer, Tanh))
     return {layer.op for layer in layers if unproven(layer, pass_name, calls)}
 
 
