@@ -26,7 +26,7 @@ class Backend:
     module: str
     runs_on_cpu: bool = True
     is_direct: bool = False
-    compiles: bool = False  # its `run` does, and keep the result; threads may call them
+    compiles: bool = False  # its `run` does, and keeps the result; threads may call it
     shares_plans: bool = False  # between cases that differ; `plan_caches` keeps those apart
     python: str | None = None  # another interpreter than this one
     cudnn: str | None = None  # a folder of libraries, instead of those that it would load

@@ -76,10 +76,8 @@ class Step(NamedTuple):
     def parts(self, tensor: Any, repeats: int) -> tuple[Any, Any, Any]:
         """The head, the repeats and the tail, with one row for each index of the axes before."""
         xp, axes, number = self
-        rows, inner = (
-            math.prod(folded_shape(axes[:number])),
-            math.prod(shape_of(axes[number + 1 :])),
-        )
+        rows = math.prod(folded_shape(axes[:number]))
+        inner = math.prod(shape_of(axes[number + 1 :]))
         flat, axis = xp.reshape(tensor, (rows, -1)), axes[number]
         begin, end = axis.head * inner, (axis.head + repeats * axis.period) * inner
         return flat[:, :begin], xp.reshape(flat[:, begin:end], (rows, repeats, -1)), flat[:, end:]

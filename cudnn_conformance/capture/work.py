@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from ..libcudnn.messages import CutOff, Message
 from ..ops import OPS
-from ..ops.reading import Inexpressible, Work, nodes_in
+from ..ops.reading import Inexpressible, Work
 
 REMEMBERED_LENGTH = 2**14
 
@@ -25,7 +25,7 @@ def read(function: str, text: str) -> list[Work]:
         return works
     if "Backend" not in function:
         raise Inexpressible(function)
-    nodes = [node.function for node in nodes_in(message)]
+    nodes = [node.function for node in message.nodes]
     raise Inexpressible(graph_name(nodes)) if nodes else CutOff
 
 

@@ -77,9 +77,8 @@ class Case(ABC):
 
     @classmethod
     def least(cls, field: str) -> int:
-        return int(
-            PER_AXIS_DEFAULTS.get(field, cls.__dataclass_fields__[field].default) not in (0, (0, 0))
-        )
+        default = PER_AXIS_DEFAULTS.get(field, cls.__dataclass_fields__[field].default)
+        return int(default not in (0, (0, 0)))
 
     @property
     def products(self) -> int:
@@ -91,20 +90,23 @@ class Case(ABC):
         return iter(())
 
     @property
+    def shapes(self) -> dict[str, Shape]:
+        """Of all that a backend is given."""
+        return self.input_shapes | self.upstream_shapes
+
+    @property
     def sizes(self) -> dict[str, int]:
         """The elements of all that has a limit."""
-        shapes = self.input_shapes | self.upstream_shapes
-        return {f"the tensor {name}": math.prod(shape) for name, shape in shapes.items()}
+        return {f"the tensor {name}": math.prod(shape) for name, shape in self.shapes.items()}
 
     @property
     def largest_tensor(self) -> int:
-        return max(map(math.prod, (self.input_shapes | self.upstream_shapes).values()))
+        return max(map(math.prod, self.shapes.values()))
 
     @property
     def least_bytes(self) -> int:
         """Of its inputs and results."""
-        shapes = self.input_shapes | self.upstream_shapes
-        return 2 * sum(math.prod(s) * self.storage(name).itemsize for name, s in shapes.items())
+        return 2 * sum(math.prod(s) * self.storage(n).itemsize for n, s in self.shapes.items())
 
     @property
     def precision(self) -> Precision:

@@ -54,13 +54,10 @@ def window(dice: Dice, rank: int, most_pad: Callable[[int], int]) -> dict[str, A
     kernel = dice.per_axis(rank, lambda: dice.pick((1, 1, 2, 3, 3, 3, 4, 5, 5, 7, dice.upto(11))))
     stride = dice.per_axis(rank, lambda: dice.pick((1, 1, 1, 1, 2, 2, 3, 4, dice.upto(8))))
 
-    def none(taps: int) -> int:
-        return 0
-
     def any_pad(taps: int) -> int:
         return dice.upto(most_pad(taps), least=0)
 
-    side = dice.pick((none, lambda taps: taps // 2, most_pad, any_pad, any_pad))
+    side = dice.pick((lambda taps: 0, lambda taps: taps // 2, most_pad, any_pad, any_pad))
     before = [side(taps) for taps in kernel]
     after = [any_pad(taps) for taps in kernel] if dice.chance(0.1) else before
     return {"kernel": kernel, "stride": stride, "pad": tuple(zip(before, after, strict=True))}

@@ -40,11 +40,10 @@ class Axis:
         return counts
 
     def fold(self, index: np.ndarray) -> np.ndarray:
-        return index - self.period * np.clip(
-            (index - self.head) // self.period, 0, self.repeats - 1
-        )
+        repeat = np.clip((index - self.head) // self.period, 0, self.repeats - 1)
+        return index - self.period * repeat
 
-    def unfold(self, index: np.ndarray, repeat: np.ndarray) -> np.ndarray:
+    def unfold(self, index: Any, repeat: Any) -> np.ndarray:
         """`repeat` is below the index's count."""
         in_tail = index >= self.head + self.period
         return index + self.period * (repeat + in_tail * (self.repeats - 1))
@@ -76,9 +75,8 @@ def as_drawn(case: Case) -> Case:
 
 def effort_as_drawn(case: Case) -> Effort:
     drawn = as_drawn(case)
-    return Effort(
-        case.products, drawn, drawn.products, BYTES_PER_ELEMENT * sum(drawn.sizes.values())
-    )
+    host_bytes = BYTES_PER_ELEMENT * sum(drawn.sizes.values())
+    return Effort(case.products, drawn, drawn.products, host_bytes)
 
 
 def judgeable(case: Case) -> Case:
@@ -118,10 +116,8 @@ def under_windows(case: WindowCase, axis: int, period: int) -> tuple[Axis, Axis]
     stride, is_transposed = case.stride[axis], case.slides_over_output
     period *= case.periods_together(axis)
     margin = math.ceil((case.span[axis] + max(case.pad[axis])) / stride) + 1
-    space, positions = (
-        case.windowed_shape[2 + axis],
-        (case.size if is_transposed else case.out)[axis],
-    )
+    space = case.windowed_shape[2 + axis]
+    positions = (case.size if is_transposed else case.out)[axis]
     narrow, wide = repeating(positions, period, margin), Axis(space)
     if narrow.repeats > 1:
         wide = Axis(space, margin * stride, period * stride, narrow.repeats)

@@ -96,9 +96,8 @@ def read_value(kind: Any, text: str) -> Any:
 def suggestion(kind: type[Case], word: str, prefix: str) -> str:
     whole = [option for options in kind.choices().values() for option in options]
     whole += flags(kind)
-    respelled = [
-        known + word.removeprefix(prefix) for known in get_close_matches(prefix, prefixes(kind))
-    ]
+    value = word.removeprefix(prefix)
+    respelled = [known + value for known in get_close_matches(prefix, prefixes(kind))]
     close = get_close_matches(word, whole + respelled, n=1)
     if close:
         return f"; did you mean {close[0]!r}?"

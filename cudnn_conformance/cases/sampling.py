@@ -46,9 +46,8 @@ def fold_index(axes: Axes, index: np.ndarray) -> tuple[np.ndarray, ...]:
 def crossings(axes: Axes, itemsize: int, near: int) -> np.ndarray:
     """Both sides of each offset at which 32 bits overflow, and the far end, in either layout."""
     size, step = math.prod(shape_of(axes)), WRAP_BYTES // itemsize
-    offsets = (
-        np.append(np.arange(step, size, step), size)[:, None] + np.arange(-near, near)
-    ).ravel()
+    edges = np.append(np.arange(step, size, step), size)
+    offsets = (edges[:, None] + np.arange(-near, near)).ravel()
     offsets = offsets[(offsets >= 0) & (offsets < size)]
     sizes = np.array(shape_of(axes))[:, None]
     return np.hstack([offsets // strides_of(axes, last)[:, None] % sizes for last in (False, True)])
@@ -70,20 +69,14 @@ def sampled(axes: Axes, itemsize: int, lowest: np.ndarray, highest: np.ndarray) 
     while math.prod(map(len, turns)) > MOST_REPEATS:
         longest = turns.index(max(turns, key=len))
         turns[longest] = turns[longest][::-2]
-    repeats = [
-        axis.unfold(np.array(i), np.array(t))
-        for axis, i, t in zip(axes, varied, turns, strict=True)
-    ]
+    repeats = [axis.unfold(i, np.array(t)) for axis, i, t in zip(axes, varied, turns, strict=True)]
     return np.hstack([borders, crossings(axes, itemsize, NEAR), anywhere, grid(repeats)])
 
 
 def placed_once(axes: Axes, itemsize: int, channels_last: bool) -> np.ndarray:
     """For each folded element, the offset of one repeat: at a crossing, or else at random."""
-    shape, strides, rng = (
-        folded_shape(axes),
-        strides_of(axes, channels_last),
-        np.random.default_rng(0),
-    )
+    shape, strides = folded_shape(axes), strides_of(axes, channels_last)
+    rng = np.random.default_rng(0)
     offsets = np.zeros(shape, np.int64)
     for axis, index, stride in zip(axes, np.indices(shape, sparse=True), strides, strict=True):
         offsets += stride * axis.unfold(index, rng.integers(2**62, size=shape) % axis.counts[index])

@@ -14,8 +14,7 @@ def smaller(value: Any, least: int) -> Iterator[Any]:
             yield from {value - step for step in steps} | {least, max(value // 2, least)} - {value}
         case tuple():
             for axis, own in enumerate(value):
-                yield from (
-                    (*value[:axis], less, *value[axis + 1 :]) for less in smaller(own, least)
-                )
+                for less in smaller(own, least):
+                    yield (*value[:axis], less, *value[axis + 1 :])
             if len(value) > 1 and len(set(value)) == 1:
                 yield from ((less,) * len(value) for less in smaller(value[0], least))

@@ -1,5 +1,7 @@
 """A check is what one test does in a worker. Retries and records are the same for all of them."""
 
-from .base import CaseCheck, Check, Context
+from .base import Check, Context
+
+CaseCheck = Check
 
 __all__ = ["CaseCheck", "Check", "Context"]

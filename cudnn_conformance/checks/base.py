@@ -1,6 +1,5 @@
 """The check of the five op suites, on which the others build."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -30,7 +29,7 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Check(ABC):
+class Check:
     # A module that takes the backend's place, in a worker of its own.
     worker_module: ClassVar[str | None] = None
     package: ClassVar[str | None] = None  # that the backend's interpreter must have too
@@ -40,15 +39,12 @@ class Check(ABC):
     reference: Reference
 
     @property
-    @abstractmethod
-    def suite(self) -> str: ...
+    def suite(self) -> str:
+        return self.case.op
 
     @property
-    @abstractmethod
-    def name(self) -> str: ...
-
-    @abstractmethod
-    def attempt(self, worker: Worker, context: Context) -> Judgement: ...
+    def name(self) -> str:
+        return self.case.id
 
     @property
     def variant(self) -> tuple[str, ...]:
@@ -56,14 +52,19 @@ class Check(ABC):
         return ()
 
     @property
+    def memory(self) -> Memory | None:
+        return None
+
+    @property
     def sampled(self) -> dict[str, str] | None:
         """For the record, if the reference solves a smaller case in this one's place."""
-        return None
+        small = effort(self.case).solved
+        return None if small == self.case else {"reference": small.id}
 
     @property
     def puzzle(self) -> Puzzle | None:
         """The host's part of an attempt, which can be done ahead."""
-        return None
+        return Puzzle(trials_of, self.case, self.reference)
 
     @property
     def is_slow(self) -> bool:
@@ -75,34 +76,11 @@ class Check(ABC):
     def retry_after(self, failure: Judgement) -> "Check":
         return self
 
-
-@dataclass(frozen=True)
-class CaseCheck(Check):
-    @property
-    def suite(self) -> str:
-        return self.case.op
-
-    @property
-    def name(self) -> str:
-        return self.case.id
-
-    @property
-    def memory(self) -> Memory | None:
-        return None
-
-    @property
-    def puzzle(self) -> Puzzle:
-        return Puzzle(trials_of, self.case, self.reference)
-
     def trials(self, context: Context) -> tuple[Trial, ...]:
         """cuDNN is heard on a second, warm call, so an op with one fill runs it twice."""
+        assert self.puzzle
         trials = context.solver.trials(self.puzzle, context.seed)
         return trials if len(trials) > 1 else trials * 2
-
-    @property
-    def sampled(self) -> dict[str, str] | None:
-        small = effort(self.case).solved
-        return None if small == self.case else {"reference": small.id}
 
     def attempt(self, worker: Worker, context: Context) -> Judgement:
         trials = self.trials(context)

@@ -13,7 +13,7 @@ from ..numerics.verdicts import Verdict
 from ..ops import OPS, planted_trials, trials_of
 from ..workers.messages import Fault, Invocation
 from ..workers.worker import Worker
-from .base import CaseCheck, Check, Context
+from .base import Check, Context
 from .engine_judge import Outcome, summed
 from .judge import Judgement
 from .scope import ALL, concerns, includes, is_pin, sources
@@ -32,7 +32,7 @@ ARRANGEMENTS = {
 
 
 @dataclass(frozen=True)
-class MemoryCheck(CaseCheck):
+class MemoryCheck(Check):
     """The engine that a framework would choose, in one of the arrangements."""
 
     arrangement: str = ""
@@ -78,20 +78,12 @@ class EngineCheck(MemoryCheck):
     def engines(self, worker: Worker, context: Context) -> tuple[list[Engine], list[Outcome]]:
         """Those on offer, and the heuristic modes that failed when they were asked."""
         offered: dict[Engine, Engine] = {}
-        broken = []
+        broken, question = [], (worker.backend.module, self.swept_case, self.memory)
         for source in sources(self.scope, self.case):
             if is_pin(self.scope) and includes(self.scope, source):
                 return [source], []
             try:
-                for engine in ask(
-                    worker,
-                    context,
-                    ENGINES,
-                    worker.backend.module,
-                    self.swept_case,
-                    self.memory,
-                    source,
-                ):
+                for engine in ask(worker, context, ENGINES, *question, source):
                     offered.setdefault(engine, engine).ranks.update(engine.ranks)
             except NoEngineReached as early:
                 if source.name not in MODES or not early.is_cudnns_fault:
@@ -147,9 +139,7 @@ def on_engines(check: Check, scope: str) -> EngineCheck | None:
         return replace(check, scope=scope) if is_pin(scope) else None
     if type(check) is MemoryCheck and "workspace" not in check.arrangement:
         return EngineCheck(check.case, check.reference, check.arrangement, scope)
-    return (
-        EngineCheck(check.case, check.reference, scope=scope) if type(check) is CaseCheck else None
-    )
+    return EngineCheck(check.case, check.reference, scope=scope) if type(check) is Check else None
 
 
 def ask(worker: Worker, context: Context, function: tuple[str, str], *arguments: Any) -> Any:

@@ -12,7 +12,7 @@ from ..libcudnn.log import Call
 from ..numerics.results import Compared, comparisons
 from ..numerics.trial import Trial
 from ..numerics.verdicts import Verdict
-from ..ops.op import calls_for, op_of, unproven
+from ..ops.op import op_of
 from ..records.schema import Coverage, FailedEngine, Obstacle, figure
 from ..workers.messages import Declined, Fault, PassResult
 from .judge import Judgement, digest, judge_fault, judge_result
@@ -68,8 +68,7 @@ class EngineJudge:
     def judge(self, outcome: Outcome, results: list[PassResult]) -> None:
         """One pass, on every fill."""
         judgement, last = outcome.judgement, results[-1]
-        judgement.calls[last.name] = calls_for(self.case, last.calls)
-        judgement.proven[last.name] = not unproven(self.case, last.name, last.calls)
+        judgement.hear(self.case, last.name, last.calls)
         for result in results:
             if not result.is_repeat:
                 self.latest[result.name, result.fill] = result.tensors, digest(result)
@@ -106,13 +105,11 @@ def summed(case: Case, outcomes: Sequence[Outcome]) -> Judgement:
     for outcome in failed:
         named = failed_engine(outcome)
         total.failed_engines.append((outcome.engine, named))
-        total.symptoms += [
-            replace(s, engine=named.pin, swept=True) for s in outcome.judgement.symptoms
-        ]
-        first_line = outcome.judgement.reasons[0].partition("\n")[0]
-        if (
-            reason := f"{named.operation} engine {named.engine}: {first_line}"
-        ) not in total.reasons:
+        own = outcome.judgement
+        total.symptoms += [replace(s, engine=named.pin, swept=True) for s in own.symptoms]
+        first_line = own.reasons[0].partition("\n")[0]
+        reason = f"{named.operation} engine {named.engine}: {first_line}"
+        if reason not in total.reasons:
             total.reasons.append(reason)
     if failed:
         total.verdict, total.fault = failed[0].judgement.verdict, failed[0].judgement.fault

@@ -57,6 +57,10 @@ class Judgement:
         fault = self.fault or Fault(self.verdict, "")
         return {key: getattr(fault, key) for key in ("status", "complaints", "signal", "stderr")}
 
+    def hear(self, case: Case, pass_name: str, calls: Sequence[Call]) -> None:
+        self.calls[pass_name] = calls_for(case, calls)
+        self.proven[pass_name] = not unproven(case, pass_name, calls)
+
     def has(self, kind: Kind) -> bool:
         return any(symptom.kind is kind for symptom in self.symptoms)
 
@@ -83,17 +87,14 @@ class Judgement:
 def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: bool) -> Judgement:
     judgement = Judgement()
     for name in case.passes:
-        heard = [call for p in execution.passes if p.name == name for call in p.calls]
-        judgement.calls[name] = calls_for(case, heard)
-        judgement.proven[name] = not unproven(case, name, heard)
+        judgement.hear(case, name, [c for p in execution.passes if p.name == name for c in p.calls])
     compared: dict[tuple[Any, ...], list[Compared]] = {}
     # Only the last fill is heard, so a fault can leave the engine of earlier ones unknown.
     heard_out = {result.name for result in execution.passes if result.fill == len(trials) - 1}
     for result in execution.passes:
         is_unheard = on_gpu and execution.fault and result.name not in heard_out
-        allowance = op_of(case).allowance(
-            case, None if is_unheard else judgement.calls[result.name]
-        )
+        calls = None if is_unheard else judgement.calls[result.name]
+        allowance = op_of(case).allowance(case, calls)
         trial, bits = trials[result.fill], digest(result)
         if (key := (id(trial), result.name, bits)) not in compared:  # a trial may run twice
             compared[key] = list(comparisons(case, trial, result.tensors, allowance))
@@ -102,9 +103,8 @@ def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: boo
     if execution.fault:
         every_pass = [name for t in trials for name in case.passes if name not in t.needless_passes]
         running = every_pass[min(len(execution.passes), len(every_pass) - 1)]
-        judgement.calls[running] = judgement.calls[running] or calls_for(
-            case, execution.fault.calls
-        )
+        if not judgement.calls[running]:
+            judgement.calls[running] = calls_for(case, execution.fault.calls)
         judge_fault(execution.fault, running, judgement)
     else:
         check_complete(trials, execution)

@@ -6,21 +6,18 @@ from ..keras_layers.case import KerasRnn
 from ..keras_layers.criteria import KerasBackend, obstacles
 from ..numerics.verdicts import Kind, Verdict
 from ..workers.worker import Worker
-from .base import CaseCheck, Context
+from .base import Check, Context
 from .judge import Judgement
 
 
 @dataclass(frozen=True)
-class DispatchCheck(CaseCheck):
+class DispatchCheck(Check):
+    suite = "dispatch"
     worker_module = "cudnn_conformance.backends.keras"
     package = "keras"
     may_be_compiled_ahead = False
 
     case: KerasRnn
-
-    @property
-    def suite(self) -> str:
-        return "dispatch"
 
     def applies_to(self, backend: str) -> bool:
         return backend in list(KerasBackend)

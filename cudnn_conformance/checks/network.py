@@ -7,18 +7,16 @@ from ..ops.network.case import Network
 from ..ops.network.training import losses, training_trials
 from ..workers.messages import Execution, Job
 from ..workers.worker import Worker
-from .base import CaseCheck, Context
+from .base import Check, Context
 from .judge import Judgement, judge
 from .solver import Puzzle
 
 
 @dataclass(frozen=True)
-class NetworkCheck(CaseCheck):
-    case: Network
+class NetworkCheck(Check):
+    is_slow = True
 
-    @property
-    def is_slow(self) -> bool:
-        return True
+    case: Network
 
 
 class CutShort(Exception):
@@ -27,9 +25,7 @@ class CutShort(Exception):
 
 @dataclass(frozen=True)
 class TrainingCheck(NetworkCheck):
-    @property
-    def variant(self) -> tuple[str, ...]:
-        return ("training",)
+    variant = ("training",)
 
     @property
     def puzzle(self) -> Puzzle:

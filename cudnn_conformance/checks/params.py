@@ -17,7 +17,7 @@ from ..ops import trials_of
 from ..workers import allocation
 from ..workers.messages import Execution, Fault, Invocation, Job
 from ..workers.worker import Worker
-from .base import CaseCheck, Context
+from .base import Check, Context
 from .judge import Judgement, judge
 
 INVALID_CALLS = "cudnn_conformance.backends.cupy.invalid_calls"
@@ -25,16 +25,13 @@ REJECTIONS = ("CUDNN_STATUS_BAD_PARAM", "CUDNN_STATUS_NOT_SUPPORTED")
 
 
 @dataclass(frozen=True)
-class ParamsCheck(CaseCheck):
+class ParamsCheck(Check):
     """`case` is the valid one."""
 
+    suite = "params"
     may_be_compiled_ahead = False
 
     label: str
-
-    @property
-    def suite(self) -> str:
-        return "params"
 
     @property
     def name(self) -> str:
@@ -43,9 +40,8 @@ class ParamsCheck(CaseCheck):
     def then_a_valid_case(self, first: Judgement, worker: Worker, context: Context) -> Judgement:
         valid = super().attempt(worker, context)
         if valid.failed:
-            return replace(
-                valid, reasons=[*valid.reasons, f"That was the next valid case, {self.case}"]
-            )
+            valid.reasons.append(f"That was the next valid case, {self.case}")
+            return valid
         worker.has_raised = False
         return first
 
@@ -60,9 +56,8 @@ class Refusal(ParamsCheck):
         return backend == "cupy"
 
     def attempt(self, worker: Worker, context: Context) -> Judgement:
-        answer = worker.ask(
-            Invocation(INVALID_CALLS, self.label.replace("-", "_")), context.timeout
-        )
+        call = Invocation(INVALID_CALLS, self.label.replace("-", "_"))
+        answer = worker.ask(call, context.timeout)
         failure = Judgement()
         if not isinstance(answer, Fault):
             failure.fail(Kind.BROKEN_PROMISE, None, f"cuDNN accepted it; expected {self.status}")
@@ -134,8 +129,9 @@ def is_clean(fault: Fault) -> bool:
 
 def trial_without_output(case: Case, seed: int) -> Trial:
     """Nothing depends on the inputs, so every gradient is zero."""
-    shapes = case.input_shapes | case.upstream_shapes
-    inputs = {name: case.storage(name).rounded(np.ones(shape)) for name, shape in shapes.items()}
+    inputs = {
+        name: case.storage(name).rounded(np.ones(shape)) for name, shape in case.shapes.items()
+    }
     zeros = {name[1:]: np.zeros(shape) for name, shape in case.upstream_shapes.items()}
     zeros |= {f"d{name}": np.zeros(shape) for name, shape in case.input_shapes.items()}
     problem = Problem(Fill.INTEGER, {}, partial(dict, zeros), generator(case, "noise", seed))

@@ -28,12 +28,10 @@ def read_pin(text: str) -> str:
     elif name in NAMED:
         passes = NAMED[name]
     else:
-        close = [
-            known for known in NAMED if known.endswith(f"_{name}") and pass_name in NAMED[known]
-        ]
-        hint = "".join(
-            f"; did you mean {c}?" for c in (close or get_close_matches(name, NAMED))[:1]
-        )
+        of_the_pass = (known for known, passes in NAMED.items() if pass_name in passes)
+        close = [known for known in of_the_pass if known.endswith(f"_{name}")]
+        close += get_close_matches(name, NAMED)
+        hint = f"; did you mean {close[0]}?" if close else ""
         raise ScopeError(f"{name[:80]!r} is no engine's number and no algorithm's name{hint}")
     if pass_name not in passes:
         raise ScopeError(f"engine {name} does {' or '.join(passes)}, not {pass_name[:80]!r}")

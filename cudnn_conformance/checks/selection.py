@@ -22,17 +22,9 @@ CHOICES = "cudnn_conformance.backends.cupy.selection", "choices"
 
 @dataclass(frozen=True)
 class SelectionCheck(EngineCheck):
-    @property
-    def suite(self) -> str:
-        return "selection"
-
-    @property
-    def variant(self) -> tuple[str, ...]:
-        return ()
-
-    @property
-    def is_slow(self) -> bool:
-        return True
+    suite = "selection"
+    variant = ()
+    is_slow = True
 
     def retry_after(self, failure: Judgement) -> Check:
         return self

@@ -2,25 +2,18 @@
 
 from dataclasses import dataclass
 
-from ..ops.op import calls_for, unproven
 from ..records.schema import Timing
 from ..workers.messages import Fault, Timed
 from ..workers.worker import Worker
-from .base import CaseCheck, Context
+from .base import Check, Context
 from .judge import Judgement, judge_fault, judge_proof
 
 
 @dataclass(frozen=True)
-class SpeedCheck(CaseCheck):
+class SpeedCheck(Check):
+    suite = "speed"
+    puzzle = None  # it has no reference
     may_be_compiled_ahead = False  # its first call is timed too
-
-    @property
-    def suite(self) -> str:
-        return "speed"
-
-    @property
-    def puzzle(self) -> None:  # type: ignore[override]
-        """It has no reference."""
 
     def attempt(self, worker: Worker, context: Context) -> Judgement:
         judgement, timing = Judgement(), worker.ask(Timed(self.case), context.timeout)
@@ -28,8 +21,7 @@ class SpeedCheck(CaseCheck):
             judge_fault(timing, "fwd", judgement)
             return judgement
         for name, calls in timing.calls.items():
-            judgement.calls[name] = calls_for(self.case, calls)
-            judgement.proven[name] = not unproven(self.case, name, calls)
+            judgement.hear(self.case, name, calls)
         judge_proof(self.case, context.gpu is not None, judgement)
         judgement.timing = Timing(
             {name: [round(s, 9) for s in own] for name, own in timing.seconds.items()},

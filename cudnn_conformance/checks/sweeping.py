@@ -83,12 +83,9 @@ class Sweeper:
         return bool(asked and gpu and asked + beside > gpu.memory_bytes)
 
     def run_once(self, engines: Sequence[Engine], **poison: int) -> list[Outcome]:
-        fills = [
-            (trial.inputs, replace(memory, poison=replace(memory.poison, **poison)))
-            for trial, memory in zip(
-                self.trials, memories(self.case, self.memory, len(self.trials)), strict=True
-            )
-        ]
+        usual = memories(self.case, self.memory, len(self.trials))
+        poisoned = (replace(memory, poison=replace(memory.poison, **poison)) for memory in usual)
+        fills = list(zip((trial.inputs for trial in self.trials), poisoned, strict=True))
         outcomes: dict[Engine, Outcome] = {}
         while pending := [engine for engine in engines if engine not in outcomes]:
             if self.worker.closed:
@@ -128,12 +125,8 @@ class Sweeper:
         """Run the wrong engines again with each kind of poison turned to zeros."""
         wrong = [outcome for outcome in outcomes if has_wrong_values(outcome.judgement)]
         # One that is wrong only at times would seem to depend on everything.
-        control = self.run_once([outcome.engine for outcome in wrong])
-        wrong = [
-            o
-            for o, c in zip(wrong, control, strict=True)
-            if not is_better(c.judgement, o.judgement)
-        ]
+        control = zip(wrong, self.run_once([outcome.engine for outcome in wrong]), strict=True)
+        wrong = [own for own, again in control if not is_better(again.judgement, own.judgement)]
         for kind in (field.name for field in fields(Poison)):
             again = self.run_once([outcome.engine for outcome in wrong], **{kind: 0})
             for before, after in zip(wrong, again, strict=True):

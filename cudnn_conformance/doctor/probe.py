@@ -1,9 +1,7 @@
 """The process that inspects one framework. It writes each fact as soon as it has it."""
 
-import ctypes
 import json
 import os
-import resource
 import signal
 import sys
 from collections.abc import Iterable, Iterator
@@ -11,10 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..host.children import die_with_the_parent
 from .inspectors import INSPECTORS
 from .loaded import check_sub_libraries, describe_library
-
-PR_SET_PDEATHSIG = 1
 
 
 class Notebook:
@@ -73,14 +70,8 @@ def inspect(name: str, notebook: Notebook) -> None:
     notebook.follow("sub_libraries", check_sub_libraries())
 
 
-def main(name: str, path: str) -> None:
-    # A process that hangs in the driver runs no Python handler.
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    inspect(name, Notebook(Path(path)))
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    die_with_the_parent()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a hang in the driver runs no Python handler
+    inspect(sys.argv[1], Notebook(Path(sys.argv[2])))
     os._exit(0)  # a framework's own shutdown can take seconds, or hang

@@ -19,6 +19,7 @@ HEADLINE = re.compile(
     rf"CuDNN \(v(?:(?<=([EW])! CuDNN \(v)|(?![^)]*\) function {IDLE}))"
     r"[^)\n]*\) function (\w+)\(\) called"
 )
+OPERATION = re.compile(r"type=CUDNN_BACKEND_OPERATION_(\w+)_DESCRIPTOR")
 LAST_LINE = "Process="
 LONGEST_MESSAGE = 2**20
 LOOK_BACK = 2**17
@@ -39,6 +40,12 @@ class Message:
     @property
     def text(self) -> str:
         return self.log[self.start : self.end]
+
+    @property
+    def nodes(self) -> list["Message"]:
+        """The operations of a graph, each named as its function."""
+        found = OPERATION.finditer(self.log, self.start, self.end)
+        return [Message(node[1], self.log, node.end(), self.end) for node in found]
 
     def has(self, word: str) -> bool:
         return self.log.find(word, self.start, self.end) >= 0
@@ -106,9 +113,8 @@ class Splitter:
 
     def feed(self, text: str, is_last: bool = False) -> Iterator[Message]:
         log, begin = self.log + text, self.unread
-        whole = (
-            len(log) if is_last else max(log.rfind(LAST_LINE), len(log) - LONGEST_MESSAGE, begin)
-        )
+        settled = max(log.rfind(LAST_LINE), len(log) - LONGEST_MESSAGE, begin)
+        whole = len(log) if is_last else settled
         kept = max(whole - LOOK_BACK, 0)
         self.log, self.unread = log[kept:], whole - kept
         for found in HEADLINE.finditer(log, begin, whole):

@@ -39,9 +39,8 @@ class Assignment:
         self, fill: Fill, inputs: Tensors, solve: Reference | None = None, kind: type[Trial] = Trial
     ) -> Trial:
         exact = {name: np.asarray(tensor, np.float64) for name, tensor in inputs.items()}
-        problem = Problem(
-            fill, exact, solve or self.solve, generator(self.case, "noise", self.seed)
-        )
+        noise = generator(self.case, "noise", self.seed)
+        problem = Problem(fill, exact, solve or self.solve, noise)
         return kind(inputs, problem, self.bounds(self.case, problem))
 
     def plain_trials(self) -> tuple[Trial, ...]:

@@ -7,22 +7,22 @@ import numpy as np
 from .rounding import Bound
 from .verdicts import Kind
 
+# For each way in which a tensor is wrong: the largest share of the bound, and the largest error.
+Flaws = dict[Kind, tuple[float, float]]
+
 
 @dataclass(frozen=True)
 class Comparison:
     share_of_bound: float  # the largest error over its bound; 0 where all is exact
     complaint: str | None = None
-    # For each way in which it is wrong: the largest share of the bound, and the largest error.
-    flaws: dict[Kind, tuple[float, float]] = field(default_factory=dict)
+    flaws: Flaws = field(default_factory=dict)
 
 
 def of_wrong_form(complaint: str) -> Comparison:
     return Comparison(np.inf, complaint, {Kind.WRONG_FORM: (np.inf, np.inf)})
 
 
-def flaws_in(
-    shares: np.ndarray, errors: np.ndarray, is_finite: np.ndarray
-) -> dict[Kind, tuple[float, float]]:
+def flaws_in(shares: np.ndarray, errors: np.ndarray, is_finite: np.ndarray) -> Flaws:
     places = {
         Kind.NOT_FINITE: (shares > 1) & ~is_finite,
         Kind.WRONG_VALUE: (shares > 1) & is_finite,

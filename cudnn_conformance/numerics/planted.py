@@ -42,7 +42,6 @@ def with_planted_values(
             exact = real.problem.inputs | {name: tensor.astype(np.float64)}
             answers = real.problem.reference(**exact)
         bounds = real.bounds | dict.fromkeys(unpromised, np.inf)
-        trials.append(
-            PlantedTrial(real.inputs | {name: tensor}, real.problem, bounds, answers, name)
-        )
+        inputs = real.inputs | {name: tensor}
+        trials.append(PlantedTrial(inputs, real.problem, bounds, answers, name))
     return tuple(trials)

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
 from ..cases import Case, Tensors
 from ..cases.folding import is_repeated
 from .compare import Comparison, compare
-from .rounding import Bound, Bounds, Problem
+from .rounding import Bounds, Problem
 from .surveys import compare_survey
 from .trial import Trial
 
@@ -26,12 +24,9 @@ def comparisons(
     for name, actual in results.items():
         extra = allowance(name, trial.problem)
         bound = sum(extra.values(), trial.bounds[name])
-        yield name, compared(case, name, actual, trial.expected[name], bound), [*extra]
-
-
-def compared(
-    case: Case, name: str, actual: np.ndarray, expected: np.ndarray, bound: Bound
-) -> Comparison:
-    if is_repeated(case, name):
-        return compare_survey(case, name, actual, expected, bound)
-    return compare(actual, expected, bound, case.storage(name).carrier)
+        expected = trial.expected[name]
+        if is_repeated(case, name):
+            comparison = compare_survey(case, name, actual, expected, bound)
+        else:
+            comparison = compare(actual, expected, bound, case.storage(name).carrier)
+        yield name, comparison, [*extra]

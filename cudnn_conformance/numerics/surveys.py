@@ -42,9 +42,7 @@ def compare_survey(
     else:
         at = np.unravel_index(shares.argmax(), shares.shape)
         value = (lowest if low[at] > high[at] else highest)[at]
-        place = [
-            int(axis.unfold(np.array(i), np.array(0))) for axis, i in zip(axes, at, strict=True)
-        ]
+        place = [int(axis.unfold(i, repeat=0)) for axis, i in zip(axes, at, strict=True)]
         where = f"the worst is {place} or a repeat of it"
     return Comparison(
         largest,

@@ -37,4 +37,4 @@ class Kind(StrEnum):
 
 
 def verdict_of(kind: Kind) -> Verdict:
-    return Verdict(kind) if kind in (Kind.ERROR, Kind.CRASH, Kind.TIMEOUT) else Verdict.MISMATCH
+    return Verdict(kind) if kind in FAULTS else Verdict.MISMATCH

@@ -6,6 +6,8 @@ from pathlib import Path
 from ..cases.base import Case, CaseError
 from . import parse_case
 
+MAX_FILE_BYTES = 32 * 2**20
+
 
 def lists_in(folder: Path) -> dict[str, list[Path]]:
     files = sorted(folder.rglob("*.txt"))
@@ -24,9 +26,6 @@ def read_file_or_list(name: str, folder: Path) -> list[Case]:
         hint = f"did you mean {close[0]}?" if close else f"those are {', '.join(sorted(lists))}"
         raise CaseError(f"{name}: No such file, and no list that ships; {hint}")
     return read_case_file(path)
-
-
-MAX_FILE_BYTES = 32 * 2**20
 
 
 def read_case_file(path: Path) -> list[Case]:

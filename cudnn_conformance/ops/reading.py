@@ -1,6 +1,5 @@
 """What the ops share in making a case of what cuDNN or a framework printed."""
 
-import re
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,7 +9,6 @@ from ..cases.base import Padding, Shape
 from ..cases.folding import judgeable
 from ..cases.strides import packed_strides
 from ..libcudnn.described import LOGGED_TYPES, Described, layout_of
-from ..libcudnn.messages import Message
 
 
 class Inexpressible(Exception):
@@ -36,6 +34,7 @@ def type_of(what: str, *names: str) -> str:
     return LOGGED_TYPES[names[0]]
 
 
+@lru_cache(maxsize=2**14)
 def valid(kind: type[Case], **fields: Any) -> Case:
     try:
         return judgeable(kind(**fields))
@@ -50,10 +49,6 @@ def with_tf32(case: Case, allowed: bool = True) -> Case:
 
 def evenly(pad: Shape) -> Padding:
     return tuple(zip(pad, pad, strict=True))
-
-
-OPERATION = re.compile(r"type=CUDNN_BACKEND_OPERATION_(\w+)_DESCRIPTOR")
-built = lru_cache(maxsize=2**14)(valid)
 
 
 class Work(NamedTuple):
@@ -72,9 +67,3 @@ def spatial_fields(what: str, x: Described) -> dict[str, object]:
 
 def when(**remarks: bool) -> tuple[str, ...]:
     return tuple(remark for remark, holds in remarks.items() if holds)
-
-
-def nodes_in(message: Message) -> list[Message]:
-    """The operations of a graph, each named as its function."""
-    found = OPERATION.finditer(message.log, message.start, message.end)
-    return [Message(node[1], message.log, node.end(), message.end) for node in found]

@@ -11,7 +11,7 @@ import pytest
 
 from ..cases import Case
 from ..cases.folding import is_folded
-from ..checks import CaseCheck, Check
+from ..checks import Check
 from ..checks.direct import on_engines
 from ..ops import CASE_TYPES, parse_case
 from ..ops.fuzzing import fuzzed
@@ -44,7 +44,7 @@ class Planner:
             make(case, references[case.op])
             for case in self.own_cases or keys["cases"](self.options.tier)
             if case.op in references
-            for make in keys.get("kinds", [CaseCheck])
+            for make in keys.get("kinds", [Check])
         )
 
     def with_sweeps(self, checks: Iterable[Check]) -> Iterator[Check]:

@@ -7,7 +7,6 @@ from collections.abc import Generator
 import msgspec
 import pytest
 
-from ..checks import CaseCheck
 from ..host.terminal import printable
 from ..records.failures import leading_failure
 from ..records.folder import now
@@ -27,8 +26,7 @@ class Soaker:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
-        planned = filter(None, map(test_of, session.items))
-        tests = [(check, backend) for check, backend in planned if isinstance(check, CaseCheck)]
+        tests = list(filter(None, map(test_of, session.items)))
         runner, breaker = self.session.runner, self.session.breaker
         self.soak = Soak(breaker, tests, self.tell)
         self.say(f"Soaking {len(tests)} tests for {self.minutes:g} minutes. Ctrl-C ends it early.")

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..backends.common import CACHED_CASES
 from ..cases.folding import is_folded
-from ..checks.base import CaseCheck, Check
+from ..checks.base import Check
 from ..checks.judge import Judgement, judge
 from ..numerics.fills import Fill
 from ..numerics.trial import Trial
@@ -31,7 +31,7 @@ KEPT_ALIKE = 100
 class Subject:
     """One test of the soak."""
 
-    def __init__(self, check: CaseCheck, tally: Tally) -> None:
+    def __init__(self, check: Check, tally: Tally) -> None:
         self.check, self.tally = check, tally
         self.proof = Judgement()  # what cuDNN logged when the case last ran alone
         self.search: Search | None = None
@@ -42,7 +42,7 @@ class Soak:
     def __init__(
         self,
         breaker: Breaker,
-        tests: Sequence[tuple[CaseCheck, str]],
+        tests: Sequence[tuple[Check, str]],
         on_failure: Callable[[Tally], None],
     ) -> None:
         runner = breaker.runner

@@ -3,6 +3,8 @@
 import ctypes
 import re
 import resource
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 FAILED = re.compile(
@@ -23,15 +25,21 @@ def free_on_the_host() -> int:
     return free if limit == resource.RLIM_INFINITY else min(free, limit - mapped)
 
 
+@contextmanager
+def in_the_primary_context() -> Iterator[ctypes.CDLL]:
+    """The one that every framework uses. Without it, the driver's calls fail and say so."""
+    cuda, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+    is_pushed = cuda.cuCtxPushCurrent_v2(context) == 0
+    yield cuda
+    if is_pushed:
+        cuda.cuCtxPopCurrent_v2(ctypes.byref(context))
+
+
 def free_on_the_gpu() -> int | None:
-    cuda = ctypes.CDLL("libcuda.so.1")
-    context, free, total = ctypes.c_void_p(), ctypes.c_size_t(), ctypes.c_size_t()
-    if cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0):
-        return None
-    cuda.cuCtxPushCurrent_v2(context)
-    failed = cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
-    cuda.cuCtxPopCurrent_v2(ctypes.byref(context))
-    return None if failed else free.value
+    free, total = ctypes.c_size_t(), ctypes.c_size_t()
+    with in_the_primary_context() as cuda:
+        return None if cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total)) else free.value
 
 
 def bytes_asked(message: str) -> int | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..backends.common import Unsupported
 from ..backends.direct import Trespass
+from ..host.launch import PACKAGE
 from ..libcudnn.status import CudnnError, find_status
 from ..numerics.verdicts import Verdict
 from . import allocation
@@ -13,7 +14,6 @@ from .messages import BackendBug, Fault
 from .stopwatch import NoStopwatch
 
 MAX_MESSAGE_CHARACTERS = 4000
-PACKAGE = Path(__file__).parents[1]
 # Python's own complaints about a program. A kernel that fails does not raise these.
 BUGS = (
     *(AssertionError, AttributeError, ImportError, LookupError),

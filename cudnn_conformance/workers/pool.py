@@ -29,9 +29,8 @@ class WorkerPool:
 
     @property
     def settings(self) -> Settings:
-        return Settings(
-            "gpu" if self.gpu else "cpu", deterministic=self.deterministic, find=self.find
-        )
+        device = "gpu" if self.gpu else "cpu"
+        return Settings(device, deterministic=self.deterministic, find=self.find)
 
     def key(self, backend: str, case: Case | None, module: str | None = None) -> Key:
         is_at_risk = self.gpu and BACKENDS[backend].shares_plans

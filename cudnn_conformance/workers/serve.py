@@ -1,10 +1,7 @@
 """The worker's side: its process, which answers requests until the connection closes."""
 
-import ctypes
 import faulthandler
 import os
-import resource
-import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -13,20 +10,17 @@ from pathlib import Path
 
 from ..backends.common import CpuOnlyBuild
 from ..host.allocator import reuse_freed_memory
+from ..host.children import die_with_the_parent
 from ..libcudnn import candidate
 from .faults import describe
 from .messages import Done, StartFailure
 from .server import Server
 
-PR_SET_PDEATHSIG = 1
-
 
 def main(module: str, descriptor: str, parent: str, cudnn: str = "") -> None:
-    # Only the kernel can end a worker that hangs in a driver call when pytest is killed.
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    die_with_the_parent()
     if os.getppid() != int(parent):
         return
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     reuse_freed_memory()
     faulthandler.enable(all_threads=False)
     os.set_inheritable(int(descriptor), False)

@@ -46,9 +46,8 @@ class Server(Station):
     def __init__(self, backend: ModuleType, settings: Settings) -> None:
         super().__init__(backend.__name__)
         keras = next((own.version for own in metadata.distributions(name="keras")), None)
-        self.framework = Framework(
-            backend.start(settings), python=platform.python_version(), keras=keras
-        )
+        version = backend.start(settings)
+        self.framework = Framework(version, python=platform.python_version(), keras=keras)
         # Libraries load on first use, which must not count against a case's time.
         # If this fails, the cases will too, and with their shapes.
         self.runs_a_tiny_case()
@@ -58,9 +57,8 @@ class Server(Station):
                 raise RuntimeError(
                     f"it did not load {discovery.SONAME}; only cuDNN 9 can be tested"
                 )
-            self.witness = Witness(
-                cudnn, (name for op in OPS.values() for name in op.log.functions)
-            )
+            functions = (name for op in OPS.values() for name in op.log.functions)
+            self.witness = Witness(cudnn, functions)
             path = discovery.path_of(cudnn)
             self.framework = replace(self.framework, cudnn_version=cudnn.version, cudnn_path=path)
 
@@ -98,7 +96,7 @@ class Server(Station):
                 case Burst():
                     yield from run_burst(self, request)
                 case Timed(case):
-                    yield timed(case, self.start, self.hear, self.stopwatch())
+                    yield timed(self, case)
                 case Invocation(module, function, arguments):
                     yield getattr(import_module(module), function)(*arguments)
                 case Ping():
@@ -124,8 +122,7 @@ class Server(Station):
 
     def compile(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Fault]]:
         def compile_one(case: Case) -> None:
-            shapes = case.input_shapes | case.upstream_shapes
-            zeros = {name: np.zeros(s, case.storage(name).carrier) for name, s in shapes.items()}
+            zeros = {n: np.zeros(s, case.storage(n).carrier) for n, s in case.shapes.items()}
             self.start(case, zeros)
 
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:

@@ -1,7 +1,6 @@
 """What every kind of request works with: the backend, and cuDNN's log."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,6 @@ from ..backends.direct import Memory, Trespass
 from ..cases import Case, Tensors
 from ..libcudnn.engine import Engine
 from ..libcudnn.log import Call, Witness
-from . import stopwatch
 from .allocation import Gauge
 from .messages import PassResult
 
@@ -46,11 +44,6 @@ class Station:
         calls = self.heard()
         self.listen(to_calls=False)
         return calls
-
-    def stopwatch(self) -> AbstractContextManager[stopwatch.Stopwatch]:
-        if self.witness:
-            return stopwatch.on_the_device(self.witness.cudnn.cuda_major)
-        return nullcontext(stopwatch.on_the_host)
 
 
 def fetched(fill: int, name: str, fetch: Fetch) -> PassResult:

@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from ..libcudnn.discovery import first_loaded
+from .allocation import in_the_primary_context
 
 CONCURRENT_KERNEL = 10
 KERNEL_RECORD = struct.Struct("<I12xQQ")  # kind, start, end: the same in every release's record
@@ -47,8 +48,6 @@ def busy_seconds(spans: Iterable[tuple[int, int]]) -> float:
 class Cupti:
     def __init__(self, cuda_major: int) -> None:
         self.library = load(f"libcupti.so.{cuda_major}")
-        self.cuda, self.context = ctypes.CDLL("libcuda.so.1"), POINTER()
-        self.cuda.cuDevicePrimaryCtxRetain(ctypes.byref(self.context), 0)
         self.lent: dict[int, ctypes.Array[ctypes.c_uint64]] = {}
         self.spans: list[tuple[int, int]] = []
         self.callbacks = (WANTS_BUFFER(self.lend), FILLED_BUFFER(self.take_back))
@@ -72,9 +71,8 @@ class Cupti:
         del self.lent[address]
 
     def synchronize(self) -> None:
-        self.cuda.cuCtxPushCurrent_v2(self.context)
-        code = self.cuda.cuCtxSynchronize()
-        self.cuda.cuCtxPopCurrent_v2(ctypes.byref(POINTER()))
+        with in_the_primary_context() as cuda:
+            code = cuda.cuCtxSynchronize()
         if code:
             raise RuntimeError(f"CUDA error {code} in a kernel that was being timed")
 

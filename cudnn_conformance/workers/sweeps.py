@@ -59,8 +59,7 @@ def run_fill_by_fill(
     for index, fill in enumerate(sweep.fills):
         running = [station.stage(sweep.case, *fill)(engine)]
         for name in names:
-            results[name] += [
-                replace(r, fill=index) for r in run_pass(station, name, running, True)
-            ]
+            (result,) = run_pass(station, name, running, listening=True)
+            results[name].append(replace(result, fill=index))
         del running
     return results.values()

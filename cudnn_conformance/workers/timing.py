@@ -2,18 +2,18 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import nullcontext
 from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from ..backends.common import Passes, Repeatable
+from ..backends.common import Repeatable
 from ..cases import Case, Tensors
 from ..cases.folding import as_drawn
-from ..libcudnn.log import Call
 from .messages import Timing
-from .stopwatch import Stopwatch
+from .station import Station
+from .stopwatch import on_the_device, on_the_host
 
 T = TypeVar("T")
 SAMPLES = 15
@@ -23,23 +23,16 @@ PATTERN = 65521  # a prime, so that no row repeats another
 
 def cheap_inputs(case: Case) -> Tensors:
     """A pattern of random values, repeated: real layers are too large to draw whole."""
-    drawn = as_drawn(case)
     pattern = np.random.default_rng(0).uniform(-0.125, 0.125, PATTERN)
-    return {
-        name: np.resize(
-            case.storage(name).rounded(abs(pattern) if "var" in name else pattern), shape
-        )
-        for name, shape in (drawn.input_shapes | drawn.upstream_shapes).items()
-    }
+    inputs = {}
+    for name, shape in as_drawn(case).shapes.items():
+        values = case.storage(name).rounded(abs(pattern) if "var" in name else pattern)
+        inputs[name] = np.resize(values, shape)
+    return inputs
 
 
-def timed(
-    case: Case,
-    op: Callable[[Case, Tensors], Passes],
-    hear: Callable[[Callable[[], object]], list[Call]],
-    stopwatch: AbstractContextManager[Stopwatch],
-) -> Timing:
-    start = partial(op, case, cheap_inputs(case))
+def timed(station: Station, case: Case) -> Timing:
+    start = partial(station.start, case, cheap_inputs(case))
     began = time.perf_counter()
     first = start()
     for _ in case.passes:
@@ -53,12 +46,12 @@ def timed(
         launch = partial(next, again())
         return (measure(launch) for _ in case.passes)
 
-    calls = dict(zip(case.passes, step(hear), strict=True))
-    with stopwatch as seconds:
+    calls = dict(zip(case.passes, step(station.hear), strict=True))
+    cudnn = station.witness.cudnn if station.witness else None
+    with on_the_device(cudnn.cuda_major) if cudnn else nullcontext(on_the_host) as seconds:
         steps, warm_at = 0, time.perf_counter() + WARM_UP_SECONDS
         while steps < WARM_UP_STEPS or time.perf_counter() < warm_at:
             steps += bool(list(step(seconds)))
         samples = zip(*(list(step(seconds)) for _ in range(SAMPLES)), strict=True)
-    return Timing(
-        calls, dict(zip(case.passes, map(list, samples), strict=True)), first_call, scratch
-    )
+    by_pass = dict(zip(case.passes, map(list, samples), strict=True))
+    return Timing(calls, by_pass, first_call, scratch)

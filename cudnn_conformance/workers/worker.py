@@ -128,9 +128,8 @@ class Worker:
                 traceback = printable_lines(message.traceback)
                 raise HarnessError(f"the {self.backend.name} backend failed:\n{traceback}")
             if isinstance(message, Fault):
-                latest = (
-                    message if message.verdict is Verdict.UNSUPPORTED else self.examined(message)
-                )
+                is_declined = message.verdict is Verdict.UNSUPPORTED
+                latest = message if is_declined else self.examined(message)
                 fault = fault if fault and fault.verdict is Verdict.ERROR else latest
             else:
                 yield message

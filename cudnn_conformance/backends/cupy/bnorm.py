@@ -53,9 +53,8 @@ class Normalization:
             # That mode averages over the batch alone, so each position becomes a sample.
             case = replace(case, layout="nchw")
             for name in ("x", "dy"):
-                inputs[name] = np.moveaxis(inputs[name], 1, -1).reshape(
-                    -1, case.c, *[1] * case.rank
-                )
+                by_position = np.moveaxis(inputs[name], 1, -1)
+                inputs[name] = by_position.reshape(-1, case.c, *[1] * case.rank)
         upload = partial(arena.upload, case, inputs)
         self.x, self.dy, self.scale, self.bias = upload("x", "dy", "scale", "bias")
         running = ("new_mean", "new_var") if case.training else ("running_mean", "running_var")

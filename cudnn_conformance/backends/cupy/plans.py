@@ -7,14 +7,12 @@ from functools import cached_property, lru_cache
 
 import cupy
 
-from ...cases.base import Padding
 from ...libcudnn import graph, heuristics
 from ...libcudnn.constants import HeuristicMode
 from ...libcudnn.engine import Engine
 from ...libcudnn.legacy import LegacyPass, LegacyPlan
 from ...libcudnn.status import CudnnError, Status, unless_not_supported
 from ...ops.conv.case import Conv
-from ...ops.convtranspose.case import ConvTranspose
 from ..common import CACHED_CASES, Unsupported
 from ..direct import Memory
 from .library import cudnn, math_type, settings, two_or_more
@@ -27,31 +25,21 @@ TIMINGS, LAUNCHES_PER_TIMING = 3, 4
 
 def roles(case: Conv) -> dict[str, str]:
     """cuDNN's names for the inputs. It sees a transposed convolution from output to input."""
-    if isinstance(case, ConvTranspose):
+    if case.slides_over_output:
         return {"x": "dy", "w": "w", "y": "x"}
     return {"x": "x", "w": "w", "y": "dy"}
-
-
-def padding(case: Conv) -> Padding:
-    if not isinstance(case, ConvTranspose):
-        return case.pad
-    # Output padding below the stride is a remainder that cuDNN allows; more must come off the pad.
-    axes = zip(case.pad, case.outpad, case.stride, strict=True)
-    pad = tuple((b, a - max(extra - stride + 1, 0)) for (b, a), extra, stride in axes)
-    if min(after for _, after in pad) < 0:
-        raise Unsupported("cuDNN cannot pad an output by a whole stride")
-    return pad
 
 
 class Offer:
     def __init__(self, case: Conv, operation: str, memory: Memory) -> None:
         self.case, self.operation, self.limit = case, operation, memory.workspace_limit
-        shapes = case.input_shapes | case.upstream_shapes
+        if min(map(min, case.window_pad)) < 0:
+            raise Unsupported("cuDNN cannot pad an output by a whole stride")
         self.convolution = graph.Convolution(
             stride=two_or_more(case.stride, 1),
-            pad=two_or_more(padding(case), (0, 0)),
+            pad=two_or_more(case.window_pad, (0, 0)),
             dilation=two_or_more(case.dilation, 1),
-            **{r: form_of(case, n, shapes[n], memory).layout for r, n in roles(case).items()},
+            **{r: form_of(case, n, case.shapes[n], memory).layout for r, n in roles(case).items()},
         )
         self.graph = graph.operation_graph(cudnn(), self.convolution, operation)
         self.ranked: dict[HeuristicMode, dict[Engine, graph.Node]] = {}
@@ -98,9 +86,8 @@ class Offer:
         raise Unsupported(f"cuDNN does not offer {self.operation} engine {engine.name} here")
 
     def first(self) -> Engine:
-        engine, plan = heuristics.first_plan(
-            self.graph, self.operation, self.never_chosen, self.limit
-        )
+        rules = (self.never_chosen, self.limit)
+        engine, plan = heuristics.first_plan(self.graph, self.operation, *rules)
         self.plans[engine] = plan
         return engine
 
@@ -117,10 +104,8 @@ class Offer:
     ) -> Iterator[tuple[Engine, float]]:
         for engine in dict.fromkeys(e for mode in modes for e in self.engines(mode)):
             with unless_not_supported(), suppress(cupy.cuda.memory.OutOfMemoryError):
-                if (
-                    self.never_chosen.isdisjoint(engine.notes)
-                    and self.plan(engine).workspace_bytes <= self.limit
-                ):
+                is_allowed = self.never_chosen.isdisjoint(engine.notes)
+                if is_allowed and self.plan(engine).workspace_bytes <= self.limit:
                     yield engine, self.seconds(engine, addresses)
 
     def seconds(self, engine: Engine, addresses: Mapping[str, int]) -> float:

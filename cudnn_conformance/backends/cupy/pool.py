@@ -60,9 +60,7 @@ def run(
         sources = (*y.described, *dy.described, *x.described)
         call("cudnnPoolingBackward", pooling, one, *sources, zero, *dx.described)
         # A survey has left the padding out already.
-        inside = (
-            [] if is_folded(case) else [slice(before, -after or None) for before, after in rest]
-        )
+        inside = [slice(before, -after or None) for before, after in rest if not is_folded(case)]
         yield arena.fetch(dx, then=lambda padded: {"dx": padded["dx"][..., *inside]})
 
     return Repeatable(passes, arena.scratch_bytes)

@@ -116,15 +116,10 @@ class Network:
         }
         space = Arena().workspace(self.weight_bytes)
         addresses = {"w": ctypes.c_void_p(), "b": ctypes.c_void_p()}
-        slots = [
-            slot
-            for address in addresses.values()
-            for slot in (Descriptor(cudnn(), "Tensor"), ctypes.byref(address))
-        ]
+        pairs = [(Descriptor(cudnn(), "Tensor"), ctypes.byref(own)) for own in addresses.values()]
         for layer in linear_layers[side]:
-            call(
-                "cudnnGetRNNWeightParams", self.descriptor, int(sweep), *space.sized, layer, *slots
-            )
+            place = (self.descriptor, int(sweep), *space.sized, layer)
+            call("cudnnGetRNNWeightParams", *place, *pairs[0], *pairs[1])
             yield ((addresses[kind].value or 0) - space.address) // self.storage.itemsize
 
     def packed(self, inputs: Tensors) -> np.ndarray:

@@ -34,9 +34,8 @@ class Form:
     def strides(self) -> Shape:
         order = axes_in_memory(len(self.shape), self.channels_last)
         gaps = (ROW_GAP if axis == order[0] else 1 for axis in range(len(self.shape)))
-        return strides_in(
-            order, [n + gap * self.padded for n, gap in zip(self.shape, gaps, strict=True)]
-        )
+        extents = [n + gap * self.padded for n, gap in zip(self.shape, gaps, strict=True)]
+        return strides_in(order, extents)
 
     @cached_property
     def size(self) -> int:

@@ -1,15 +1,11 @@
 """Batch norm in JAX."""
 
+from functools import partial
+
 from jax import Array, lax
 
-from ...cases.base import Tensors
 from ...ops.bnorm.case import BNorm
-from ..common import Passes
 from .programs import Named, differentiate, spread
-
-
-def run(case: BNorm, inputs: Tensors) -> Passes:
-    return differentiate(case, inputs, forward, uses_cudnn=False)
 
 
 def forward(
@@ -30,3 +26,6 @@ def forward(
     gain = scale * lax.rsqrt(var + case.eps)
     y = (wide - spread(case, mean)) * spread(case, gain) + spread(case, bias)
     return {"y": y.astype(x.dtype), **updated}
+
+
+run = partial(differentiate, forward=forward, uses_cudnn=False)

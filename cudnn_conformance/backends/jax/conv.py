@@ -1,15 +1,12 @@
 """Convolutions in JAX."""
 
+from functools import partial
+
 from jax import Array, lax
 
-from ...cases.base import Padding, Tensors
+from ...cases.base import Padding
 from ...ops.conv.case import Conv
-from ..common import Passes
 from .programs import Named, differentiate, precision_of, spread
-
-
-def run(case: Conv, inputs: Tensors) -> Passes:
-    return differentiate(case, inputs, forward, uses_cudnn=True)
 
 
 def forward(case: Conv, x: Array, w: Array, b: Array | None = None) -> Named:
@@ -37,3 +34,6 @@ def with_bias(case: Conv, y: Array, b: Array | None) -> Array:
         return y
     wide = case.precision.accumulator.name
     return (y.astype(wide) + spread(case, b.astype(wide))).astype(y.dtype)
+
+
+run = partial(differentiate, forward=forward, uses_cudnn=True)

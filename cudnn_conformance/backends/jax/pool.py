@@ -1,20 +1,16 @@
 """Pooling in JAX."""
 
 import math
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ...cases.base import Tensors
 from ...ops.pool.case import Pool
-from ..common import Passes, in_layout
+from ..common import in_layout
 from .programs import Named, differentiate
-
-
-def run(case: Pool, inputs: Tensors) -> Passes:
-    return differentiate(case, inputs, forward, uses_cudnn=False)
 
 
 def forward(case: Pool, x: Array) -> Named:
@@ -39,3 +35,6 @@ def taps_inside(case: Pool, dtype: Any) -> Any:
         first = place * case.stride[axis] - case.pad[axis][0]
         counts = counts * (jnp.minimum(first + taps, size) - jnp.maximum(first, 0))
     return counts.astype(dtype)
+
+
+run = partial(differentiate, forward=forward, uses_cudnn=False)

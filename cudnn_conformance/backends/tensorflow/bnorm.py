@@ -61,9 +61,8 @@ def inference_gradients(
         return gradients(case, x, scale, dy, saved)
     x, dy = (tf.transpose(tensor, [0, *range(2, case.rank + 2), 1]) for tensor in (x, dy))
     results = gradients(replace(case, layout="nhwc"), x, scale, dy, saved)
-    return results | {
-        "dx": tf.transpose(results["dx"], [0, case.rank + 1, *range(1, case.rank + 1)])
-    }
+    dx = tf.transpose(results["dx"], [0, case.rank + 1, *range(1, case.rank + 1)])
+    return results | {"dx": dx}
 
 
 def gradients(case: BNorm, x: Tensor, scale: Tensor, dy: Tensor, saved: list[Tensor]) -> Named:

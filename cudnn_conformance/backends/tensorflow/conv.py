@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import tensorflow as tf
 from tensorflow import Tensor
@@ -15,11 +16,7 @@ from .programs import Named, Program
 from .spatial import run_spatial
 
 
-def run(case: Conv, inputs: Tensors) -> Passes:
-    return run_convolution(case, conv_program, inputs)
-
-
-def run_convolution(case: Conv, program: Program, inputs: Tensors) -> Passes:
+def run_convolution(case: Conv, inputs: Tensors, program: Program) -> Passes:
     if case.rank == 3 and case.channels_last and ConvOps(case).is_matrix_product:
         # Channels last, TensorFlow would call cuBLAS. In 2-D, explicit padding prevents that.
         case = replace(case, layout="nchw")
@@ -53,3 +50,6 @@ def bias_gradient(case: Conv, dy: Tensor) -> Named:
         return tf.reduce_sum(tf.cast(part, case.precision.accumulator.name), axes)
 
     return {"db": reduced(wide_sum, tf.add, dy, axes)}
+
+
+run = partial(run_convolution, program=conv_program)

@@ -7,7 +7,6 @@ from tensorflow import Tensor
 
 from ...cases.base import Padding, Shape
 from ...ops.conv.case import Conv
-from ...ops.convtranspose.case import ConvTranspose
 from ..common import in_layout, split_padding
 from .indexing import has_overflowing_tensor
 from .spatial import cropped, data_format, padded, pads_like_same
@@ -18,8 +17,8 @@ class ConvOps:
 
     def __init__(self, case: Conv) -> None:
         self.case = case
-        self.channels, size, pad = input_side(case)
-        padding, self.copy_pad = share_padding(case, size, pad)
+        self.channels, size = case.windowed_shape[1], case.windowed_shape[2:]
+        padding, self.copy_pad = share_padding(case, size, case.window_pad)
         self.size = tuple(s + sum(sides) for s, sides in zip(size, self.copy_pad, strict=True))
         self.attributes = {
             "strides": in_layout(case, 1, 1, case.stride),
@@ -55,16 +54,6 @@ class ConvOps:
         op = raw.Conv3DBackpropFilterV2 if self.case.rank == 3 else raw.Conv2DBackpropFilter
         x = padded(self.case, x, self.copy_pad)
         return op(input=x, filter_sizes=list(w.shape), out_backprop=dy, **self.attributes)
-
-
-def input_side(case: Conv) -> tuple[int, Shape, Padding]:
-    """The channels, size and padding of the tensor that the windows slide over."""
-    if not isinstance(case, ConvTranspose):
-        return case.c, case.size, case.pad
-    # Output padding below the stride adds no window. More would, so it comes off the padding.
-    axes = zip(case.pad, case.outpad, case.stride, strict=True)
-    pad = tuple((before, after - max(extra - s + 1, 0)) for (before, after), extra, s in axes)
-    return case.k, case.out, pad
 
 
 def share_padding(case: Conv, size: Shape, pad: Padding) -> tuple[dict[str, Any], Padding]:

@@ -1,19 +1,14 @@
 """Transposed convolutions in TensorFlow: a convolution's three ops, in other roles."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from tensorflow import Tensor
 
-from ...cases.base import Tensors
 from ...ops.convtranspose.case import ConvTranspose
-from ..common import Passes
 from .conv import bias_gradient, run_convolution, with_bias
 from .conv_ops import ConvOps
 from .programs import Named
-
-
-def run(case: ConvTranspose, inputs: Tensors) -> Passes:
-    return run_convolution(case, convtranspose_program, inputs)
 
 
 def convtranspose_program(
@@ -23,3 +18,6 @@ def convtranspose_program(
     yield {"y": with_bias(case, ops.input_gradient(w, x), b)}
     yield {"dx": ops.forward(dy, w)}
     yield {"dw": ops.filter_gradient(dy, w, x), **bias_gradient(case, dy)}
+
+
+run = partial(run_convolution, program=convtranspose_program)

@@ -38,10 +38,10 @@ def run_program(
     else:
         compute = partial(run_on_cpu, case, program, inputs, needs_xla_on_cpu)
 
+    fetch = fetch or partial(on_host, case)
+
     def launch() -> Passes:
-        return (
-            partial(download, fetch or partial(on_host, case), results) for results in compute()
-        )
+        return (partial(download, fetch, results) for results in compute())
 
     return Repeatable(launch, partial(peak_bytes, launch))
 

@@ -26,7 +26,7 @@ def run(case: Rnn, inputs: Tensors) -> Passes:
     if not runtime.on_gpu():
         raise Unsupported("TensorFlow's cuDNN RNN ops have no CPU kernel")
     # The ops never check the size of the weight buffer, and would read past a short one.
-    for name, shape in (case.input_shapes | case.upstream_shapes).items():
+    for name, shape in case.shapes.items():
         if inputs[name].shape != shape:
             raise ValueError(f"{name} has the shape {inputs[name].shape}, not {shape}")
     others = {name: array for name, array in inputs.items() if name not in case.weight_shapes}

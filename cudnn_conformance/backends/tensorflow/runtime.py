@@ -11,10 +11,6 @@ from tensorflow.python.framework import config
 from ..common import CpuOnlyBuild, Settings
 from .variables import check_switches, drop_harmful_variables
 
-GPU_SETTINGS = {
-    # A cached RNN descriptor would bring along an earlier case's TF32 and padded-IO flags.
-    "TF_CUDNN_RESET_RND_GEN_STATE": "1",
-}
 # A program runs twice, on small tensors, so only the time to compile it matters.
 CPU_XLA_FLAGS = (
     "--xla_backend_optimization_level=0",
@@ -48,7 +44,8 @@ def start_gpu(autotune: bool) -> None:
             "TensorFlow sees no GPU: check the driver, CUDA_VISIBLE_DEVICES "
             "and that tensorflow[and-cuda] is installed"
         )
-    os.environ.update(GPU_SETTINGS, TF_CUDNN_USE_AUTOTUNE=str(int(autotune)))
+    # A cached RNN descriptor would bring along an earlier case's TF32 and padded-IO flags.
+    os.environ.update(TF_CUDNN_RESET_RND_GEN_STATE="1", TF_CUDNN_USE_AUTOTUNE=str(int(autotune)))
     open_devices(gpus[:1])
 
 

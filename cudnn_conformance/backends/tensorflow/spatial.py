@@ -24,9 +24,8 @@ def run_spatial(
 ) -> Passes:
     """`program` gets a case of rank 2 or 3, and tensors with their axes in TensorFlow's order."""
     arranged = {name: arrange(case, name, array) for name, array in inputs.items()}
-    return run_program(
-        at_least_2d(case), program, arranged, needs_xla_on_cpu, partial(restore, case)
-    )
+    fetch = partial(restore, case)
+    return run_program(at_least_2d(case), program, arranged, needs_xla_on_cpu, fetch)
 
 
 def at_least_2d(case: Spatial) -> Spatial:

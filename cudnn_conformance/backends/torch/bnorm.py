@@ -3,14 +3,8 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...cases.base import Tensors
 from ...ops.bnorm.case import BNorm
-from ..common import Passes
-from .programs import Named, differentiate, upload
-
-
-def run(case: BNorm, inputs: Tensors) -> Passes:
-    return differentiate(case, upload(case, inputs), forward)
+from .programs import Named, runner_of
 
 
 def forward(
@@ -21,3 +15,6 @@ def forward(
     )
     updated = {"new_mean": running_mean, "new_var": running_var} if case.training else {}
     return {"y": y, **updated}
+
+
+run = runner_of(forward)

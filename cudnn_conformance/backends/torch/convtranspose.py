@@ -3,14 +3,9 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...cases.base import Tensors
 from ...ops.convtranspose.case import ConvTranspose
-from ..common import Passes, split_padding
-from .programs import Named, differentiate, padded, upload
-
-
-def run(case: ConvTranspose, inputs: Tensors) -> Passes:
-    return differentiate(case, upload(case, inputs), forward)
+from ..common import split_padding
+from .programs import Named, padded, runner_of
 
 
 def forward(case: ConvTranspose, x: Tensor, w: Tensor, b: Tensor | None = None) -> Named:
@@ -18,3 +13,6 @@ def forward(case: ConvTranspose, x: Tensor, w: Tensor, b: Tensor | None = None) 
     call = getattr(F, f"conv_transpose{case.rank}d")
     y = call(x, w, b, case.stride, both, case.outpad, case.groups, case.dilation)
     return {"y": padded(y, tuple((-before, -after) for before, after in rest))}
+
+
+run = runner_of(forward)

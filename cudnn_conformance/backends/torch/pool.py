@@ -6,14 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...cases.base import Tensors
 from ...ops.pool.case import Pool
-from ..common import Passes, split_padding
-from .programs import Named, differentiate, padded, upload
-
-
-def run(case: Pool, inputs: Tensors) -> Passes:
-    return differentiate(case, upload(case, inputs), forward)
+from ..common import split_padding
+from .programs import Named, padded, runner_of
 
 
 def forward(case: Pool, x: Tensor) -> Named:
@@ -31,3 +26,6 @@ def forward(case: Pool, x: Tensor) -> Named:
         y = call(padded(wide, rest), *window) / call(padded(torch.ones_like(wide), rest), *window)
         return {"y": y.to(x.dtype)}
     return {"y": call(padded(x, rest), *window, count_include_pad=case.mode == "avgpad")}
+
+
+run = runner_of(forward)

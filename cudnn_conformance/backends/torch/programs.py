@@ -30,6 +30,10 @@ def start(settings: Settings) -> str:
     return str(torch.__version__)
 
 
+def runner_of(forward: Callable[..., Named]) -> Callable[[Case, Tensors], Passes]:
+    return lambda case, inputs: differentiate(case, upload(case, inputs), forward)
+
+
 def differentiate(case: Case, tensors: Named, forward: Callable[..., Named]) -> Passes:
     launch = partial(launched, case, tensors, forward)
     return Repeatable(launch, partial(peak_bytes, launch))
@@ -59,9 +63,8 @@ def launched(case: Case, tensors: Named, forward: Callable[..., Named]) -> Passe
         sources = [tensors[name] for name in names]
         set_precision(case)
         gradients = torch.autograd.grad(ends, sources, upstream, retain_graph=True)
-        yield partial(
-            download, case, {f"d{name}": g for name, g in zip(names, gradients, strict=True)}
-        )
+        named = {f"d{name}": gradient for name, gradient in zip(names, gradients, strict=True)}
+        yield partial(download, case, named)
 
 
 def set_precision(case: Case) -> None:

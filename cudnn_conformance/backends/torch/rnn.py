@@ -1,6 +1,7 @@
 """Recurrent networks in PyTorch, by its modules."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -39,17 +40,7 @@ def forward(case: Rnn, x: Tensor, h0: Tensor, c0: Tensor | None = None, **weight
 @lru_cache(maxsize=CACHED_CASES)
 def rnn_module(case: Rnn, device: torch.device, dtype: torch.dtype) -> nn.RNNBase:
     """Built once for both calls, because building one floods cuDNN's log."""
-    kind, options = {
-        "lstm": (nn.LSTM, {"proj_size": case.proj}),
-        "gru": (nn.GRU, {}),
-    }.get(case.mode, (nn.RNN, {"nonlinearity": case.mode}))
-    return kind(
-        case.c,
-        case.h,
-        num_layers=case.layers,
-        bias=not case.nobias,
-        bidirectional=case.bidir,
-        device=device,
-        dtype=dtype,
-        **options,
-    )
+    gated = {"lstm": partial(nn.LSTM, proj_size=case.proj), "gru": nn.GRU}
+    kind: Any = gated.get(case.mode, partial(nn.RNN, nonlinearity=case.mode))
+    options = {"num_layers": case.layers, "bias": not case.nobias, "bidirectional": case.bidir}
+    return kind(case.c, case.h, **options, device=device, dtype=dtype)

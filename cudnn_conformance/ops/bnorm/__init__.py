@@ -1,12 +1,14 @@
 """Batch norm, in training and in inference."""
 
+from functools import partial
+
 from ...cases.folding import effort_as_drawn
 from ...libcudnn.constants import BatchNormMode
 from ...numerics.fills import integers_and_reals
+from ...numerics.folded import plain_or_folded
 from ..op import Op, each_pass_by_name, modes_of, no_allowance
-from .case import BNorm
-from .folded import bnorm_trials
-from .fuzz import random_bnorm
+from .case import BNorm, random_bnorm
+from .folded import counted_trials
 from .log import BNORM_LOG
 from .numerics import bnorm_bounds, draw_bnorm
 
@@ -17,7 +19,7 @@ OP = Op(
     fills=integers_and_reals,
     draw=draw_bnorm,
     bounds=bnorm_bounds,
-    trials=bnorm_trials,
+    trials=partial(plain_or_folded, of_a_fill=counted_trials),
     allowance=no_allowance,
     proof=each_pass_by_name,
     log=BNORM_LOG,

@@ -1,10 +1,11 @@
-"""The words of a batch norm, and the rules that make one valid."""
+"""The words of a batch norm, the rules that make one valid, and random ones."""
 
 import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ...cases.base import CaseError, Shape
+from ...cases.dice import Dice, spatial
 from ...cases.precision import Float
 from ...cases.spatial import SpatialCase
 
@@ -59,3 +60,9 @@ class BNorm(SpatialCase):
             raise CaseError("'train' needs more than one value per channel to estimate a variance")
         if not 1e-12 <= self.eps <= 1:
             raise CaseError(f"'eps{self.eps:g}' must lie between 0.000000000001 and 1")
+
+
+def random_bnorm(dice: Dice) -> BNorm:
+    eps = dice.pick((BNorm.eps, BNorm.eps, 0.001, 0.1, 1e-8))
+    mode = dice.pick(("train", *BNorm.modes))
+    return BNorm(mode=mode, c=dice.size(257), eps=eps, **spatial(dice))

@@ -14,7 +14,7 @@ from ...cases.folding import fold_of, periodic
 from ...cases.sampling import Once, crossings, fold_index
 from ...numerics.assignment import Assignment
 from ...numerics.fills import Fill, generator
-from ...numerics.folded import dense_trial, plain_or_folded, sparse_trial
+from ...numerics.folded import dense_trial, sparse_trial
 from ...numerics.rounding import Problem, Reference, accumulation
 from ...numerics.trial import Trial
 from .case import BNorm
@@ -27,11 +27,8 @@ SPIKES = 16  # in a channel, besides those at the crossings
 class SpikeTrial(Trial):
     """Any part of a repeating x has the statistics of the whole. These rest on a few elements."""
 
+    label = "spike"
     needless_passes = ("bwd",)
-
-    @property
-    def label(self) -> str:
-        return "spike"
 
 
 def spike_trial(case: BNorm, inputs: Tensors, solve: Reference, rng: Generator) -> Trial:
@@ -68,10 +65,6 @@ def summable(dy: np.ndarray, counts: np.ndarray) -> np.ndarray:
 def with_dy_once(solve: Reference, counts: np.ndarray, dy: np.ndarray, **inputs: Any) -> Tensors:
     results = solve(dy=dy / counts, **inputs)
     return results | {"dbias": dy.sum((0, *range(2, dy.ndim)))}  # exact on integers
-
-
-def bnorm_trials(given: Assignment) -> tuple[Trial, ...]:
-    return plain_or_folded(given, counted_trials)
 
 
 def counted_trials(given: Assignment, fill: Fill, inputs: Tensors) -> Iterator[Trial]:

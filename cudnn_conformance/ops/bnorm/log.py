@@ -5,34 +5,28 @@ import math
 from ...libcudnn.described import Described
 from ...libcudnn.messages import Message
 from ..op import by_names
-from ..reading import Work, built, nodes_in, spatial_fields, when
+from ..reading import Work, spatial_fields, valid, when
 from .case import BNorm
 
 BATCH_NORM, TRAINING = "2", "1"
 
-
 FUNCTIONS = {
-    f"cudnnBatchNormalization{name}": "fwd" if "Forward" in name else "bwd"
-    for name in (
-        "ForwardInference",
-        "ForwardTraining",
-        "ForwardTrainingEx",
-        "Backward",
-        "BackwardEx",
-    )
+    "cudnnBatchNormalizationForwardInference": "fwd",
+    "cudnnBatchNormalizationForwardTraining": "fwd",
+    "cudnnBatchNormalizationForwardTrainingEx": "fwd",
+    "cudnnBatchNormalizationBackward": "bwd",
+    "cudnnBatchNormalizationBackwardEx": "bwd",
 }
 NODES = {"NORM_FORWARD": "fwd", "NORM_BACKWARD": "bwd"}
 
 
 def batch_norms_in(message: Message) -> list[Work]:
     if "Normalization" in message.function and "Divisive" not in message.function:
-        eps, per_position = (
-            float(message.value("epsilon")),
-            "PER_ACTIVATION" in message.word("mode"),
-        )
+        eps = float(message.value("epsilon"))
+        per_position = "PER_ACTIVATION" in message.word("mode")
         return [normalization_work(message, message.function, eps, per_position)]
     works = []
-    for node in nodes_in(message):
+    for node in message.nodes:
         if node.function in NODES and node.word("mode") == BATCH_NORM:
             is_inference = NODES[node.function] == "fwd" and node.word("fmode") != TRAINING
             function = node.function.title() + "Inference" * is_inference
@@ -51,6 +45,6 @@ def normalization_work(
     if per_position:
         x = Described(x.dtype, (x.shape[0], math.prod(x.shape[1:]), 1, 1))
     mode = "infer" if "Inference" in function else "train"
-    case = built(BNorm, mode=mode, eps=eps, **spatial_fields("batch norm", x))
+    case = valid(BNorm, mode=mode, eps=eps, **spatial_fields("batch norm", x))
     remarks = when(fusion=message.has("_BN_A") or message.has("NORM_OPS_NORM_A"))
     return Work(case, "bwd" if "Backward" in function else "fwd", remarks)

@@ -12,8 +12,7 @@ from ...libcudnn.log import Call
 from ...numerics.folded import plain_or_folded
 from ..op import Engines, Op
 from .allowances import conv_allowance, conv_fills
-from .case import Conv
-from .fuzz import random_conv
+from .case import Conv, random_conv
 from .log import CONV_LOG
 from .numerics import conv_bounds, draw_conv
 

@@ -1,14 +1,17 @@
-"""The words of a convolution, and the rules that make one valid."""
+"""The words of a convolution, the rules that make one valid, and random ones."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from ...cases.base import CaseError, Shape
+from ...cases.base import CaseError, Padding, Shape, check_size
+from ...cases.dice import Dice, spatial, window
 from ...cases.effort import PER_TAP
 from ...cases.simpler import smaller
 from ...cases.spatial import WindowCase
+
+MAX_FUZZED_PRODUCTS = 2**26
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +79,11 @@ class Conv(WindowCase):
         return self.size, self.out
 
     @property
+    def window_pad(self) -> Padding:
+        """Of the space that the kernel slides over."""
+        return self.pad
+
+    @property
     def uneven_padding(self) -> bool:
         """Whether padding after an axis as much as before it would give another size."""
         axes = zip(*self.space_and_positions, self.span, self.stride, self.pad, strict=True)
@@ -95,9 +103,8 @@ class Conv(WindowCase):
     @property
     def products(self) -> int:
         unfolded = self.positions * self.windowed_shape[1] * math.prod(self.kernel)
-        return max(
-            super().products, PER_TAP * unfolded, self.positions * math.prod(self.filter_shape)
-        )
+        multiplied = self.positions * math.prod(self.filter_shape)
+        return max(super().products, PER_TAP * unfolded, multiplied)
 
     def simpler_together(self) -> Iterator[dict[str, Any]]:
         c, k, groups = self.c_per_group, self.k_per_group, self.groups
@@ -114,3 +121,27 @@ class Conv(WindowCase):
         for field, channels in (("c", self.c), ("k", self.k)):
             if channels % self.groups:
                 raise CaseError(f"'{field}{channels}' is not divisible by 'groups{self.groups}'")
+
+
+def convolution_fields(dice: Dice) -> dict[str, Any]:
+    fields = spatial(dice)
+    rank, beyond = len(fields["size"]), dice.upto(2, least=0)
+    groups, c, k = 1, dice.size(129), dice.size(129)
+    if dice.chance(0.15):
+        groups, c, k = dice.size(32), dice.size(16), dice.size(16)
+    elif dice.chance(0.1):
+        groups, c, k = dice.size(129), 1, dice.pick((1, 1, 2))
+    dilation = dice.per_axis(rank, lambda: dice.pick((1, 1, 1, 1, 1, 2, 3, dice.upto(5))))
+    channels = {"c": c * groups, "k": k * groups, "groups": groups}
+    geometry = window(dice, rank, lambda taps: taps + beyond) | {"dilation": dilation}
+    return fields | channels | geometry | {"bias": dice.chance(0.2)}
+
+
+def random_conv(dice: Dice) -> Conv:
+    return quickly_solved(Conv(**convolution_fields(dice)))
+
+
+def quickly_solved(case: Conv) -> Conv:
+    products = math.prod(case.filter_shape) * case.positions
+    check_size("the set of products", products, MAX_FUZZED_PRODUCTS)
+    return case

@@ -9,17 +9,7 @@ from ...cases.base import Padding, Shape
 from ...libcudnn.described import Described, layout_of
 from ...libcudnn.messages import Message
 from ..op import by_names
-from ..reading import (
-    Inexpressible,
-    Mismatch,
-    Work,
-    evenly,
-    nodes_in,
-    type_of,
-    valid,
-    when,
-    with_tf32,
-)
+from ..reading import Inexpressible, Mismatch, Work, evenly, type_of, valid, when, with_tf32
 from .case import Conv
 
 FUNCTIONS = {
@@ -41,7 +31,7 @@ def convolutions_in(message: Message) -> list[Work]:
         is_fused, pad = operation == "fused", evenly(message.numbers("padA"))
         work = convolution_work(message, "fwd" if is_fused else operation, pad, is_fused)
         return [work._replace(case=with_tf32(work.case, message.word("mathType") != "FMA_MATH"))]
-    works, nodes = [], nodes_in(message)
+    works, nodes = [], message.nodes
     for node in (node for node in nodes if node.function in NODES):
         pad = tuple(zip(node.numbers("lowerPadA"), node.numbers("upperPadA"), strict=True))
         work = convolution_work(node, NODES[node.function], pad, len(nodes) > 1)
@@ -52,6 +42,7 @@ def convolutions_in(message: Message) -> list[Work]:
 CONV_LOG = by_names(FUNCTIONS, NODES, convolutions_in)
 
 
+@lru_cache(maxsize=2**14)
 def convolution(
     x: Described, w: Described, y: Described | None, stride: Shape, pad: Padding, dilation: Shape
 ) -> Case:
@@ -77,15 +68,12 @@ def convolution(
     return case
 
 
-built_convolution = lru_cache(maxsize=2**14)(convolution)
-
-
 def convolution_work(message: Message, pass_name: str, pad: Padding, is_fused: bool) -> Work:
     x = message.tensor("dxDesc" if pass_name == "dgrad" else "xDesc")
     w = message.tensor("dwDesc" if pass_name == "wgrad" else "wDesc")
     y = message.tensor("yDesc" if pass_name == "fwd" else "dyDesc")
     window = message.after("convDesc")
-    case = built_convolution(x, w, y, window.numbers("strideA"), pad, window.numbers("dilationA"))
+    case = convolution(x, w, y, window.numbers("strideA"), pad, window.numbers("dilationA"))
     remarks = {
         "fusion": is_fused,
         "a flipped kernel": window.word("mode") == "CONVOLUTION",

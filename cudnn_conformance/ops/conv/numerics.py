@@ -18,8 +18,7 @@ from .case import Conv
 
 
 def draw_conv(case: Conv, fill: Fill, rng: Generator) -> Tensors:
-    shapes = case.input_shapes | case.upstream_shapes
-    tensors = {name: values(shape, fill, rng) for name, shape in shapes.items()}
+    tensors = {name: values(shape, fill, rng) for name, shape in case.shapes.items()}
     room = {name: term_limit(case, fill) / terms for name, terms in case.sum_lengths.items()}
     if fill is Fill.THIN:
         # Each sum has two of the three operands. These densities give all sums the same length.

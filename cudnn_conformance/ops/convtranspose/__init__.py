@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from .. import conv
-from .case import ConvTranspose
-from .fuzz import random_convtranspose
+from .case import ConvTranspose, random_convtranspose
 
 OP = replace(
     conv.OP,

@@ -1,4 +1,4 @@
-"""The words of a transposed convolution, and the rules that make one valid."""
+"""The words of a transposed convolution, the rules that make one valid, and random ones."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 from ...cases import CaseError
 from ...cases.base import Padding, Shape, word
-from ..conv.case import Conv
+from ...cases.dice import Dice
+from ..conv.case import Conv, convolution_fields, quickly_solved
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,12 @@ class ConvTranspose(Conv):
         """The padding less the output padding, which can leave it negative."""
         axes = zip(self.pad, self.outpad, strict=True)
         return tuple((before, after - extra) for (before, after), extra in axes)
+
+    @property
+    def window_pad(self) -> Padding:
+        """Output padding below the stride adds no window. More would, so it comes off the pad."""
+        axes = zip(self.pad, self.outpad, self.stride, strict=True)
+        return tuple((before, after - max(extra - s + 1, 0)) for (before, after), extra, s in axes)
 
     @property
     def filter_shape(self) -> Shape:
@@ -67,3 +74,10 @@ def transposed(case: Conv) -> ConvTranspose:
     fields: dict[str, Any] = {field: getattr(case, field) for field in case.words}
     fields |= {"c": case.k, "k": case.c, "size": case.out}
     return ConvTranspose(**fields, outpad=outpad)
+
+
+def random_convtranspose(dice: Dice) -> Conv:
+    fields = convolution_fields(dice)
+    below = map(max, fields["stride"], fields["dilation"])
+    outpad = tuple(dice.upto(limit - 1, least=0) * dice.chance(0.5) for limit in below)
+    return quickly_solved(ConvTranspose(**fields, outpad=outpad))

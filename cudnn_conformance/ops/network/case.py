@@ -49,9 +49,8 @@ class Network(Case):
 
     @cached_property
     def id(self) -> str:
-        return "-".join(
-            filter(None, [self.name, self.dtype, getattr(self.layers[0], "layout", "")])
-        )
+        layout = getattr(self.layers[0], "layout", "")
+        return "-".join(filter(None, [self.name, self.dtype, layout]))
 
     @property
     def channels_last(self) -> bool:

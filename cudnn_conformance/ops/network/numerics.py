@@ -14,8 +14,7 @@ from .case import Network, Tanh
 
 
 def draw_network(case: Network, fill: Fill, rng: Generator) -> Tensors:
-    shapes = case.input_shapes | case.upstream_shapes
-    tensors = {name: values(shapes[name], fill, rng) for name in ("x", "dy")}
+    tensors = {name: values(case.shapes[name], fill, rng) for name in ("x", "dy")}
     for number, layer in case.numbered:
         own = {} if isinstance(layer, Tanh) else op_of(layer).draw(layer, fill, rng)
         if isinstance(layer, Conv):

@@ -28,14 +28,10 @@ def losses(
             belief = odds / odds.sum(case.class_axis, keepdims=True)
             curve.append(-(labels * np.log(belief)).sum() / labels.sum())
         if step < STEPS:
-            gradients, rate = (
-                run(tensors | {"dy": belief - labels}),
-                case.learning_rate / labels.sum(),
-            )
-            tensors |= {
-                name: tensors[name] - rate * gradients[f"d{name}"].astype(float)
-                for name in case.weights
-            }
+            gradients = run(tensors | {"dy": belief - labels})
+            rate = case.learning_rate / labels.sum()
+            for name in case.weights:
+                tensors[name] = tensors[name] - rate * gradients[f"d{name}"].astype(float)
     return np.array(curve)
 
 

@@ -5,8 +5,7 @@ from ...libcudnn.constants import PoolingMode
 from ...numerics.fills import integers_and_reals
 from ...numerics.folded import plain_or_folded
 from ..op import Op, each_pass_by_name, modes_of, no_allowance
-from .case import Pool
-from .fuzz import random_pool
+from .case import Pool, random_pool
 from .log import POOL_LOG
 from .numerics import draw_pool, pool_bounds
 

@@ -1,10 +1,11 @@
-"""The words of a pooling, and the rules that make one valid."""
+"""The words of a pooling, the rules that make one valid, and random ones."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
 from ...cases.base import CaseError, Shape, word
+from ...cases.dice import Dice, spatial, window
 from ...cases.effort import PER_TAP
 from ...cases.spatial import WindowCase
 
@@ -59,3 +60,9 @@ class Pool(WindowCase):
                 f"'{kernel}' has {taps:,} taps; the limit for a maximum in {self.dtype} "
                 f"is {MAX_HALF_WINDOW:,}"
             )
+
+
+def random_pool(dice: Dice) -> Pool:
+    fields = spatial(dice)
+    geometry = window(dice, len(fields["size"]), lambda taps: taps - 1)
+    return Pool(mode=dice.pick(Pool.modes), c=dice.size(129), **fields, **geometry)

@@ -4,7 +4,7 @@ from ...cases.base import Padding
 from ...libcudnn.described import Described
 from ...libcudnn.messages import Message
 from ..op import by_names
-from ..reading import Work, built, evenly, nodes_in, spatial_fields
+from ..reading import Work, evenly, spatial_fields, valid
 from .case import Pool
 
 POOLING_MODES = {
@@ -15,8 +15,6 @@ POOLING_MODES = {
 }
 # The graph API logs its modes as numbers.
 RESAMPLE_MODES = {"2": "avgpad", "3": "max", "4": "avg"}
-
-
 FUNCTIONS = {"cudnnPoolingForward": "fwd", "cudnnPoolingBackward": "bwd"}
 NODES = {"RESAMPLE_FWD": "fwd", "RESAMPLE_BWD": "bwd"}
 
@@ -27,7 +25,7 @@ def poolings_in(message: Message) -> list[Work]:
         pad = evenly(message.numbers("paddingA"))
         return [pooling_work(message, name, POOLING_MODES[message.word("mode")], x, y, pad)]
     works = []
-    for node in nodes_in(message):
+    for node in message.nodes:
         if node.function in NODES and (mode := RESAMPLE_MODES.get(node.word("mode"))):
             pad = tuple(zip(node.numbers("prePaddingA"), node.numbers("postPaddingA"), strict=True))
             x, y = node.tensor("dxDesc", "xDesc"), node.tensor("dyDesc", "yDesc")
@@ -47,4 +45,4 @@ def pooling_work(
     axes = zip(x.shape[2:], y.shape[2:], kernel, stride, pad, strict=True)
     pad = tuple((b, max(a, (o - 1) * s + k - i - b)) for i, o, k, s, (b, a) in axes)
     fields = spatial_fields("pooling", x) | {"kernel": kernel, "stride": stride, "pad": pad}
-    return Work(built(Pool, mode=mode, **fields), pass_name)
+    return Work(valid(Pool, mode=mode, **fields), pass_name)

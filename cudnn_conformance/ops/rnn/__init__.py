@@ -6,8 +6,7 @@ from ...libcudnn.constants import RnnAlgorithm
 from ...libcudnn.log import Call
 from ...numerics.fills import reals_alone
 from ..op import Op, modes_of, no_allowance
-from .case import Rnn
-from .fuzz import random_rnn
+from .case import Rnn, random_rnn
 from .log import RNN_LOG
 from .numerics import draw_rnn, rnn_bounds, rnn_effort, rnn_trials
 

@@ -1,10 +1,11 @@
-"""The words of an RNN, and the rules that make one valid."""
+"""The words of an RNN, the rules that make one valid, and random ones."""
 
 import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ...cases.base import PER_ELEMENT, Case, CaseError, Shape, check_size
+from ...cases.dice import LIKELY_TYPES, Dice
 
 MAX_RNN_LAYERS = 64
 MAX_RNN_STEPS = 2**20
@@ -117,3 +118,20 @@ class Rnn(Case):
             )
         check_size("the set of all steps' gates", self.gate_values, MAX_RNN_GATES)
         check_size("the set of weights", self.weight_count)
+
+
+def random_rnn(dice: Dice) -> Rnn:
+    mode, h = dice.pick(("lstm", *Rnn.modes)), dice.size(129)
+    return Rnn(
+        mode=mode,
+        n=dice.size(33),
+        t=dice.size(17),
+        c=dice.size(65),
+        h=h,
+        layers=dice.pick((1, 1, 2, 3)),
+        bidir=dice.chance(0.3),
+        proj=dice.size(h) if mode == "lstm" and dice.chance(0.25) else 0,
+        nobias=dice.chance(0.15),
+        ragged=dice.chance(0.3),
+        dtype=dice.pick(LIKELY_TYPES),
+    )

@@ -4,7 +4,7 @@ from ...cases import Case
 from ...cases.base import Shape
 from ...libcudnn.messages import Message
 from ..op import by_names
-from ..reading import Inexpressible, Work, built, type_of, when, with_tf32
+from ..reading import Inexpressible, Work, type_of, valid, when, with_tf32
 from .case import Rnn
 
 FUNCTIONS = {
@@ -34,7 +34,7 @@ def recurrent(network: Message, steps: int, batch: int, lengths: Shape) -> Case:
     c, h, proj, layers = (
         int(network.value(name)) for name in ("inputSize", "hiddenSize", "projSize", "numLayers")
     )
-    case = built(
+    case = valid(
         Rnn,
         mode=network.word("cellMode").removeprefix("RNN_").lower(),
         **{"n": batch, "t": steps, "c": c, "h": h, "layers": layers, "proj": proj * (proj < h)},

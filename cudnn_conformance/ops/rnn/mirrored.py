@@ -14,9 +14,7 @@ from .case import Rnn
 
 @dataclass(frozen=True)
 class MirroredTrial(AnsweredTrial):
-    @property
-    def label(self) -> str:
-        return "mirrored"
+    label = "mirrored"
 
 
 def mirrored_trial(case: Rnn, trial: Trial) -> Trial:

@@ -21,7 +21,7 @@ BYTES_PER_VALUE = 40
 
 def draw_rnn(case: Rnn, fill: Fill, rng: Generator) -> Tensors:
     tensors = {}
-    for name, shape in (case.input_shapes | case.upstream_shapes).items():
+    for name, shape in case.shapes.items():
         # Recurrent weights this small make rounding errors fade instead of growing step by step.
         deviation = 0.5 if name.startswith(("w_hh", "b_")) else 1.0
         if name.startswith("w_"):
@@ -55,9 +55,8 @@ def rnn_bounds(case: Rnn, problem: Problem) -> Bounds:
     limits = simulated(case, problem, case.precision.product_unit)
     for name in case.weight_shapes:
         if (expected := problem.expected.get(f"d{name}")) is not None:
-            limits[f"d{name}"] += accumulation(case, sum(case.lengths)) * np.sqrt(
-                np.mean(expected**2)
-            )
+            typical = np.sqrt(np.mean(expected**2))
+            limits[f"d{name}"] += accumulation(case, sum(case.lengths)) * typical
     return limits
 
 
