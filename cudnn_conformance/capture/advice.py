@@ -5,13 +5,16 @@ from collections.abc import Iterator
 
 from ..libcudnn.status import BEFORE_9, PREFIX, Status, find_status
 
-CAPTURE = "cudnn-conformance capture -o cases.txt -- COMMAND"
-REPLAY = "cudnn-conformance run --cases cases.txt"
+HOW_TO_CAPTURE = (
+    "To get the shape, run the program under:",
+    "  cudnn-conformance capture -o cases.txt -- COMMAND",
+    "and then:",
+    "  cudnn-conformance run --cases cases.txt",
+)
 DOCTOR = "`cudnn-conformance doctor` examines the installation."
-MEMORY = "Memory ran out, which is no defect of cuDNN's."
 # The first that a status contains.
 MEANINGS = {
-    "ALLOC": MEMORY,
+    "ALLOC": "Memory ran out, which is no defect of cuDNN's.",
     "SUBLIBRARY": f"A part of cuDNN is missing, or of another version. {DOCTOR}",
     "NOT_INITIALIZED": f"cuDNN could not start: a full GPU, or an unfit driver. {DOCTOR}",
     "BAD_PARAM": "cuDNN was given an invalid argument, such as an empty tensor, or shapes or types "
@@ -105,7 +108,3 @@ def lines_with_a_status(text: str, lower: str) -> Iterator[str]:
             begin = max(text.rfind("\n", 0, at) + 1, at - 1000)
             yield (line := text[begin : at + 1000].partition("\n")[0])
             end = max(begin + len(line), at + 1)
-
-
-def how_to_capture() -> list[str]:
-    return ["To get the shape, run the program under:", f"  {CAPTURE}", "and then:", f"  {REPLAY}"]

@@ -83,12 +83,11 @@ def outcomes(form: Form, excerpt: Excerpt) -> Iterator[Outcome]:
     for group in tangles(runs(form, excerpt.text)):
         first = group[0]
         if first.start in excerpt.own and any(run.is_telling for run in group):
+            # The rest of a line that broke off may have been joined to this one's beginning.
+            may_be_joined = first.start - broke_off < REACH and not first.missing
             if len(group) > 1:
                 yield from untangled(group, excerpt)
-            # The rest of a line that broke off may have been joined to this one's beginning.
-            elif (
-                first.start - broke_off < REACH and not first.missing and first.is_wrapped(excerpt)
-            ):
+            elif may_be_joined and first.is_wrapped(excerpt):
                 yield mixed(form)
             else:
                 yield outcome(first)
@@ -160,9 +159,7 @@ def untangled(group: list[Run], excerpt: Excerpt) -> Iterator[Outcome]:
         yield outcome(only) if only else mixed(form)
         return
     choices = {field.name: own for field in form.fields if (own := distinct[field.pattern])}
-    possible: dict[str, dict[Outcome, None]] = {
-        text: {} for own in choices.values() for text in own
-    }
+    possible: dict[str, dict[Outcome, None]] = {t: {} for own in choices.values() for t in own}
     if math.prod(map(len, choices.values())) <= MOST_COMBINATIONS:
         for choice in product(*choices.values()):
             values = {name: choices[name][text] for name, text in zip(choices, choice, strict=True)}

@@ -1,11 +1,10 @@
 """Reading cases from saved text: cuDNN's log, or an error that was pasted."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from ..cases import Case
-from .advice import explanation, how_to_capture
+from .advice import HOW_TO_CAPTURE, explanation
 from .ledger import Ledger
 from .lines import without_colours
 from .pasted import Pastes
@@ -14,8 +13,7 @@ from .ranks import Ranks
 CHUNK_CHARACTERS = LONGEST_LINE = 2**22
 
 
-@dataclass(frozen=True)
-class Imported:
+class Imported(NamedTuple):
     cases: list[Case]
     remarks: list[str]
 
@@ -39,12 +37,8 @@ def imported(file: TextIO) -> Imported:
     cases = list(dict.fromkeys([*ledger.cases(), *pasted]))
     remarks += [*ledger.other_lines(), *(refused[0].last_words() if refused else [])]
     if not cases and advice:
-        remarks += [advice, *how_to_capture()]
+        remarks += [advice, *HOW_TO_CAPTURE]
     elif not cases:
-        remarks.append(
-            "It holds no case."
-            if is_text
-            else "It is not UTF-8 text; unpack it, or save it as that."
-        )
-        remarks += how_to_capture() * is_text
+        unreadable = "It is not UTF-8 text; unpack it, or save it as that."
+        remarks += ["It holds no case.", *HOW_TO_CAPTURE] if is_text else [unreadable]
     return Imported(cases, remarks)

@@ -45,9 +45,8 @@ class Complaint:
 
     @property
     def headline(self) -> str:
-        verb = (
-            "failed in" if self.is_asynchronous else "refused" if self.is_refusal else "warned in"
-        )
+        verb = "refused" if self.is_refusal else "warned in"
+        verb = "failed in" if self.is_asynchronous else verb
         return f"cuDNN {verb} {self.message.function} with {self.status}: {self.reason}"
 
     @property

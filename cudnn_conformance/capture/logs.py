@@ -23,7 +23,7 @@ class Logs:
         self.folder, self.ledger = folder, ledger
         self.listeners: dict[str, Listener] = {}  # by process id
         self.offsets: dict[str, int] = {}
-        self.awake: dict[str, None] = {}  # the latest last
+        self.awake: list[str] = []  # the latest last
         self.skipped_bytes, self.is_lost = 0, False
         with (folder / "trial").open("wb") as trial:
             free_up_to(trial.fileno(), 1)
@@ -44,12 +44,9 @@ class Logs:
         for name, count in unread.items():
             with suppress(FileNotFoundError):
                 self.read(name, skip=max(count - CHUNK_BYTES, 0) * is_too_much)
-        self.awake = {name: None for name in self.awake if name not in unread} | dict.fromkeys(
-            unread
-        )
-        for name in [*self.awake][: -max(AWAKE, len(unread))]:
-            del self.awake[name]
-            self.listeners[name].rest()
+        self.awake = [*(name for name in self.awake if name not in unread), *unread]
+        while len(self.awake) > max(AWAKE, len(unread)):
+            self.listeners[self.awake.pop(0)].rest()
         return bool(unread)
 
     def sizes(self) -> dict[str, int]:
@@ -72,10 +69,9 @@ class Logs:
     def finish(self) -> None:
         """A process that outlives the program may never stop writing."""
         ends = self.sizes()
-        while self.read_some() and any(
-            self.offsets.get(name, end) < end for name, end in ends.items()
-        ):
-            pass
+        while self.read_some():
+            if all(self.offsets.get(name, end) >= end for name, end in ends.items()):
+                break
         for listener in self.listeners.values():
             listener.feed("", is_last=True)
 

@@ -69,9 +69,8 @@ class Ranks:
             return self.listeners[""].feed(text, is_last)
         lines: dict[str, list[str]] = {rank: [] for rank in self.listeners}
         for line in text.split("\n"):
-            rank = label_of(
-                line.partition("! ")[0][:LONGEST_PREFIX]
-            )  # which repeats, and is remembered
+            prefix = line.partition("! ")[0][:LONGEST_PREFIX]  # which repeats, and is remembered
+            rank = label_of(prefix)
             if rank not in lines and len(lines) < MAX_RANKS:
                 lines[rank] = []
             lines.setdefault(rank if rank in lines else "", []).append(line)

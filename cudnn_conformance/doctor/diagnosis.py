@@ -26,7 +26,7 @@ def of_backend(machine: Machine, backend: Installation) -> Iterator[Finding]:
         *frameworks.missing_libraries(machine, backend),
         *libraries.wrong_version(machine, backend),
         *libraries.mixed_versions(machine, backend),
-        *libraries.wrong_cuda_family(machine, backend),
+        *libraries.wrong_cuda_family(backend),
         *libraries.shadowed_wheel(machine, backend),
     ]
     if not any(finding.severity is Severity.PROBLEM for finding in causes):

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..libcudnn.binding import version_text
-from ..libcudnn.discovery import file_of, file_that_answers, first_loaded, mapped_files
+from ..libcudnn.discovery import CHECKED, file_of, file_that_answers, first_loaded, mapped_files
 from .inspectors import cuda_text
 
 SONAMES = ("libcudnn.so.9", "libcudnn.so.8", "libcudnn.so.7")
-CHECKED_SUB_LIBRARIES = ("graph", "ops", "cnn", "adv")
 
 
 def describe_library() -> Iterator[dict[str, Any]]:
@@ -27,7 +26,7 @@ def describe_library() -> Iterator[dict[str, Any]]:
 def check_sub_libraries() -> Iterator[dict[str, Any]]:
     if library := first_loaded(SONAMES[0]):
         statuses = {}
-        for name in CHECKED_SUB_LIBRARIES:
+        for name in CHECKED:
             statuses[name] = getattr(library, f"cudnn{name.title()}VersionCheck")()
             yield {"version_checks": statuses, "mapped": mapped_files()}
 

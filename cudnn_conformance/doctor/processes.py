@@ -5,15 +5,14 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..host.children import EXIT_SECONDS, how_it_ended, with_this_package
 
 OUTPUT_TAIL_BYTES = 20_000
 
 
-@dataclass(frozen=True)
-class Ending:
+class Ending(NamedTuple):
     how: str
     output: str
 

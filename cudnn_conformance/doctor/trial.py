@@ -21,14 +21,10 @@ def run_trial(backend: str) -> Trial:
         options += ["--case-timeout", str(CASE_SECONDS), "-o", f"cache_dir={folder}/cache"]
         options += [word for case in CANARIES.values() for word in ("--case", case)]
         ending = run_for(RUN_SECONDS, pytest_command(options), pytest_environment())
-        found = read_results(Path(folder))
+        records = read_records(Path(folder)) if Path(folder, RESULTS_FILE).exists() else []
+        found = {r.case: CaseResult(r.case, r.verdict.value, r.reason) for r in records}
     results = {op: found[case] for op, case in CANARIES.items() if case in found}
     return Trial(results, None if len(results) == len(CANARIES) else why_stopped(ending))
-
-
-def read_results(folder: Path) -> dict[str, CaseResult]:
-    records = read_records(folder) if (folder / RESULTS_FILE).exists() else []
-    return {r.case: CaseResult(r.case, r.verdict.value, r.reason) for r in records}
 
 
 def why_stopped(ending: Ending) -> str:

@@ -11,7 +11,7 @@ from .findings import Finding, Severity, quote
 ON, OFF, ANY = r"(?i)^(1|true|on|yes)$", r"(?i)^(0|false|off|no)$", r"."
 XLA_NUMERICS = r"--xla_\w*(autotune|determinis|precision|fast_m|cudnn|tf32|ftz|conv_)"
 ERRATA = "CUDNN_ERRATA_JSON_FILE"
-TORCH, TENSORFLOW, JAX = ("torch",), ("tensorflow",), ("jax",)
+TORCH, TF, JAX = ("torch",), ("tensorflow",), ("jax",)
 
 
 @dataclass(frozen=True)
@@ -26,31 +26,27 @@ NUMERICS = {
     "CUDNN_CONV_WSCAP_DBG": Variable((), ANY, "caps the workspace, so other engines run"),
     "CUBLAS_WORKSPACE_CONFIG": Variable((), ANY, "changes the kernels that RNNs multiply with"),
     ERRATA: Variable(
-        TORCH + TENSORFLOW + JAX, ANY, "blocks engines, and may replace the framework's own list"
+        TORCH + TF + JAX, ANY, "blocks engines, and may replace the framework's own list"
     ),
     "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": Variable(TORCH, ON, "allows TF32 in matrix products"),
     "TORCH_CUDNN_V8_API_DISABLED": Variable(TORCH, ON, "selects the legacy convolution calls"),
     "TORCH_CUDNN_USE_HEURISTIC_MODE_B": Variable(TORCH, ON, "selects other engines"),
-    "TF_CUDNN_USE_AUTOTUNE": Variable(TENSORFLOW, OFF, "selects engines without timing them"),
-    "TF_CUDNN_DETERMINISTIC": Variable(TENSORFLOW, ON, "leaves only deterministic engines"),
-    "TF_DETERMINISTIC_OPS": Variable(TENSORFLOW, ON, "leaves only deterministic engines"),
-    "TF_CUDNN_WORKSPACE_LIMIT_IN_MB": Variable(
-        TENSORFLOW, ANY, "caps the workspace, so other engines run"
-    ),
+    "TF_CUDNN_USE_AUTOTUNE": Variable(TF, OFF, "selects engines without timing them"),
+    "TF_CUDNN_DETERMINISTIC": Variable(TF, ON, "leaves only deterministic engines"),
+    "TF_DETERMINISTIC_OPS": Variable(TF, ON, "leaves only deterministic engines"),
+    "TF_CUDNN_WORKSPACE_LIMIT_IN_MB": Variable(TF, ANY, "caps the workspace, so other engines run"),
     "TF_CUDNN_DISABLE_CONV_1X1_OPTIMIZATION": Variable(
-        TENSORFLOW, ON, "moves 1x1 filter gradients from cuBLAS to cuDNN"
+        TF, ON, "moves 1x1 filter gradients from cuBLAS to cuDNN"
     ),
-    "TF_ENABLE_MAXPOOL_NANPROP": Variable(TENSORFLOW, ON, "makes max pooling pass NaN on"),
+    "TF_ENABLE_MAXPOOL_NANPROP": Variable(TF, ON, "makes max pooling pass NaN on"),
     "TF_USE_CUDNN_BATCHNORM_SPATIAL_PERSISTENT": Variable(
-        TENSORFLOW, ON, "selects a batch norm that can overflow"
+        TF, ON, "selects a batch norm that can overflow"
     ),
-    "TF_FP16_CONV_USE_FP32_COMPUTE": Variable(
-        TENSORFLOW + JAX, OFF, "sums fp16 convolutions in fp16"
-    ),
-    "TF_FP16_RNN_USE_FP32_COMPUTE": Variable(TENSORFLOW, OFF, "computes fp16 RNNs in fp16"),
+    "TF_FP16_CONV_USE_FP32_COMPUTE": Variable(TF + JAX, OFF, "sums fp16 convolutions in fp16"),
+    "TF_FP16_RNN_USE_FP32_COMPUTE": Variable(TF, OFF, "computes fp16 RNNs in fp16"),
     "JAX_DEFAULT_MATMUL_PRECISION": Variable(JAX, ANY, "decides whether convolutions use TF32"),
     "JAX_ENABLE_X64": Variable(JAX, ON, "makes fp64 the default type"),
-    "XLA_FLAGS": Variable(TENSORFLOW + JAX, XLA_NUMERICS, "changes XLA's engines or precision"),
+    "XLA_FLAGS": Variable(TF + JAX, XLA_NUMERICS, "changes XLA's engines or precision"),
 }
 WATCHED = ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "LD_PRELOAD", *NUMERICS)
 

@@ -5,7 +5,6 @@ import csv
 import hashlib
 import re
 import sys
-from collections.abc import Iterator
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
@@ -16,15 +15,13 @@ HASHED_BYTES = 10_000_000  # of larger files, the size has to do
 
 
 def cudnn_wheels() -> list[Wheel]:
-    return list(dict.fromkeys(find_wheels()))  # a folder may be on sys.path twice
-
-
-def find_wheels() -> Iterator[Wheel]:
+    found = []
     for wheel in distributions():
         name = (wheel.name or "").lower().replace("_", "-")
         if re.fullmatch(r"nvidia-cudnn-cu\d+", name):
             folder = Path(str(wheel.locate_file(LIBRARIES))).resolve()
-            yield Wheel(name, wheel.version, str(folder), is_intact(wheel))
+            found.append(Wheel(name, wheel.version, str(folder), is_intact(wheel)))
+    return list(dict.fromkeys(found))  # a folder may be on sys.path twice
 
 
 def is_intact(wheel: Distribution) -> bool:

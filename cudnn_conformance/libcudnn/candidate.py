@@ -4,12 +4,12 @@ import ctypes
 import os
 from pathlib import Path
 
-from .discovery import SONAME, SUB_LIBRARIES, first_loaded
+from .discovery import CHECKED, SONAME, SUB_LIBRARIES, first_loaded
 from .status import status_name
 
 # Where the libraries lie in a system, a wheel that pip unpacked, and NVIDIA's archive.
 PLACES = (".", "nvidia/cudnn/lib", "cudnn/lib", "lib", "lib64")
-CHECKED = ("Graph", "Ops", "Cnn", "Adv")
+MIXED = "a mix of versions"
 
 
 class CandidateError(Exception):
@@ -42,7 +42,7 @@ def preload(folder: Path) -> None:
         try:
             ctypes.CDLL(str(part), mode=os.RTLD_GLOBAL)
         except OSError as error:
-            raise CandidateError(f"a mix of versions, or a file is broken: {error}") from None
+            raise CandidateError(f"{MIXED}, or a file is broken: {error}") from None
     check_whole(folder)
 
 
@@ -50,15 +50,11 @@ def check_whole(folder: Path) -> None:
     for part in parts(folder):
         by_name, own = first_loaded(part.name), first_loaded(str(part))
         if by_name and own and by_name._handle != own._handle:
-            raise CandidateError(
-                f"a mix of versions: another {part.name} came first; see LD_PRELOAD"
-            )
+            raise CandidateError(f"{MIXED}: another {part.name} came first; see LD_PRELOAD")
     front = ctypes.CDLL(str(folder / SONAME))
     for name in CHECKED:
-        if code := getattr(front, f"cudnn{name}VersionCheck")():
-            raise CandidateError(
-                f"a mix of versions: libcudnn_{name.lower()} says {status_name(code)}"
-            )
+        if code := getattr(front, f"cudnn{name.title()}VersionCheck")():
+            raise CandidateError(f"{MIXED}: libcudnn_{name} says {status_name(code)}")
 
 
 def check_in_use(folder: Path, path: str | None, version: str | None, heard: set[str]) -> None:

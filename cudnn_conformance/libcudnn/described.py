@@ -38,6 +38,5 @@ def evident_layout(*tensors: Described) -> str | None:
 
 def layout_of(*tensors: Described) -> str:
     strided = (tensor for tensor in tensors if len(tensor.strides) == len(tensor.shape) > 2)
-    return evident_layout(*tensors) or (
-        "nhwc" if any(t.strides[-1] > 1 for t in strided) else "nchw"
-    )
+    is_last = any(tensor.strides[-1] > 1 for tensor in strided)
+    return evident_layout(*tensors) or ("nhwc" if is_last else "nchw")

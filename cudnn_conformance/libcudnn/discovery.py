@@ -10,11 +10,9 @@ from pathlib import Path
 from .binding import Cudnn
 
 SONAME = "libcudnn.so.9"
+CHECKED = ("graph", "ops", "cnn", "adv")  # each has a cudnn*VersionCheck
 # Each needs only those before it.
-SUB_LIBRARIES = (
-    *("graph", "ops", "cnn", "adv"),
-    *("engines_precompiled", "engines_runtime_compiled", "heuristic"),
-)
+SUB_LIBRARIES = (*CHECKED, "engines_precompiled", "engines_runtime_compiled", "heuristic")
 
 
 def loaded() -> Cudnn | None:

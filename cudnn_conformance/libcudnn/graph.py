@@ -19,7 +19,7 @@ from .constants import (
 TENSOR_IDS = {"x": 1, "w": 2, "y": 3}
 # Per pass: its descriptor, its attributes' prefix, and their names for x, w and y.
 OPERATIONS = {
-    "fwd": ("FORWARD", "FORWARD", ("X", "W", "Y")),
+    "fwd": ("FORWARD", ("X", "W", "Y")),
     "dgrad": ("BACKWARD_DATA", "BWD_DATA", ("DX", "W", "DY")),
     "wgrad": ("BACKWARD_FILTER", "BWD_FILTER", ("X", "DW", "DY")),
 }
@@ -57,14 +57,14 @@ class Node(Descriptor):
         return f"cudnn{kind}{verb}Descriptor"
 
     @classmethod
-    def build(cls, cudnn: Cudnn, kind: str, prefix: str, **attributes: Any) -> "Node":
-        """Set the attributes `CUDNN_ATTR_<prefix>_<name>`, and finalize."""
+    def build(cls, cudnn: Cudnn, kind: str, prefix: str = "", **attributes: Any) -> "Node":
+        """Set the attributes `CUDNN_ATTR_<prefix>_<name>`, and finalize. Most begin as its kind."""
         node = cls(cudnn, DescriptorType[f"{kind}_DESCRIPTOR"])
         node.attributes = attributes  # cuDNN may point into the nodes among them
         for name, value in attributes.items():
             values = value if isinstance(value, Sequence) else [value]
             attribute_type, array = encoded(name, values)
-            attribute = Attribute[f"{prefix}_{name}"]
+            attribute = Attribute[f"{prefix or kind}_{name}"]
             cudnn.call(
                 "cudnnBackendSetAttribute", node, attribute, attribute_type, len(values), array
             )
@@ -94,29 +94,24 @@ class Node(Descriptor):
         return nodes[: self.read(attribute, *encoded(attribute.name, nodes))] if nodes else []
 
 
+# By the type of a value: cuDNN's name for it, and its type in C. Any other is an integer.
+ENCODINGS: dict[type, tuple[AttributeType, Any]] = {
+    Node: (AttributeType.BACKEND_DESCRIPTOR, ctypes.c_void_p),
+    ctypes.c_void_p: (AttributeType.VOID_PTR, ctypes.c_void_p),
+    ctypes.c_float: (AttributeType.FLOAT, ctypes.c_float),
+    ctypes.c_double: (AttributeType.DOUBLE, ctypes.c_double),
+    DataType: (AttributeType.DATA_TYPE, ctypes.c_int),
+    ConvolutionMode: (AttributeType.CONVOLUTION_MODE, ctypes.c_int),
+    HeuristicMode: (AttributeType.HEUR_MODE, ctypes.c_int),
+}
+
+
 def encoded(name: str, values: Sequence[Any]) -> tuple[AttributeType, Any]:
-    kind: Any
-    match values[0]:
-        case Node():
-            values = [node._as_parameter_ for node in values]
-            attribute_type, kind = AttributeType.BACKEND_DESCRIPTOR, ctypes.c_void_p
-        case ctypes.c_void_p():
-            is_handle = name == "HANDLE"
-            attribute_type = AttributeType.HANDLE if is_handle else AttributeType.VOID_PTR
-            kind = ctypes.c_void_p
-        case ctypes.c_float():
-            attribute_type, kind = AttributeType.FLOAT, ctypes.c_float
-        case ctypes.c_double():
-            attribute_type, kind = AttributeType.DOUBLE, ctypes.c_double
-        case DataType():
-            attribute_type, kind = AttributeType.DATA_TYPE, ctypes.c_int
-        case ConvolutionMode():
-            attribute_type, kind = AttributeType.CONVOLUTION_MODE, ctypes.c_int
-        case HeuristicMode():
-            attribute_type, kind = AttributeType.HEUR_MODE, ctypes.c_int
-        case _:
-            attribute_type, kind = AttributeType.INT64, ctypes.c_int64
-    return attribute_type, (kind * len(values))(*values)
+    attribute_type, kind = ENCODINGS.get(type(values[0]), (AttributeType.INT64, ctypes.c_int64))
+    if isinstance(values[0], Node):
+        values = [node._as_parameter_ for node in values]
+    array = (kind * len(values))(*values)
+    return AttributeType.HANDLE if name == "HANDLE" else attribute_type, array
 
 
 def operation_graph(cudnn: Cudnn, convolution: Convolution, operation: str) -> Node:
@@ -128,7 +123,6 @@ def operation_graph(cudnn: Cudnn, convolution: Convolution, operation: str) -> N
     }
     geometry = Node.build(
         cudnn,
-        "CONVOLUTION",
         "CONVOLUTION",
         COMP_TYPE=convolution.compute_type,
         CONV_MODE=ConvolutionMode.CROSS_CORRELATION,
@@ -148,13 +142,12 @@ def operation_graph(cudnn: Cudnn, convolution: Convolution, operation: str) -> N
         **tensors,
     )
     handle = ctypes.c_void_p(cudnn.handle)
-    return Node.build(cudnn, "OPERATIONGRAPH", "OPERATIONGRAPH", OPS=node, HANDLE=handle)
+    return Node.build(cudnn, "OPERATIONGRAPH", OPS=node, HANDLE=handle)
 
 
 def tensor_node(cudnn: Cudnn, layout: TensorLayout, unique_id: int) -> Node:
     return Node.build(
         cudnn,
-        "TENSOR",
         "TENSOR",
         DATA_TYPE=layout.data_type,
         DIMENSIONS=layout.dimensions,
@@ -170,7 +163,6 @@ class Plan:
         self.node = Node.build(
             self.cudnn,
             "EXECUTION_PLAN",
-            "EXECUTION_PLAN",
             HANDLE=ctypes.c_void_p(self.cudnn.handle),
             ENGINE_CONFIG=configuration,
         )
@@ -179,7 +171,6 @@ class Plan:
     def launcher(self, addresses: Mapping[str, int], workspace: int | None) -> Callable[[], None]:
         pack = Node.build(
             self.cudnn,
-            "VARIANT_PACK",
             "VARIANT_PACK",
             UNIQUE_IDS=[TENSOR_IDS[role] for role in addresses],
             DATA_POINTERS=[ctypes.c_void_p(address) for address in addresses.values()],

@@ -29,9 +29,7 @@ MODES = {logged_name(mode): mode for mode in HeuristicMode}
 def offered(graph: Node, mode: HeuristicMode) -> Iterator[Node]:
     """The configurations of one heuristic mode, best first."""
     with unless_not_supported():
-        heuristic = Node.build(
-            graph.cudnn, "ENGINEHEUR", "ENGINEHEUR", OPERATION_GRAPH=graph, MODE=mode
-        )
+        heuristic = Node.build(graph.cudnn, "ENGINEHEUR", OPERATION_GRAPH=graph, MODE=mode)
         results = Attribute.ENGINEHEUR_RESULTS
         count = heuristic.read(results, AttributeType.BACKEND_DESCRIPTOR)
         yield from heuristic.nodes(results, DescriptorType.ENGINECFG_DESCRIPTOR, count)

@@ -96,8 +96,7 @@ def category(code: int) -> int:
 
 def status_name(code: int) -> str:
     """A detail that is newer than this table is named by its category."""
-    names = {status.value: status.name for status in Status}
-    names |= BEFORE_9
+    names = {status.value: status.name for status in Status} | BEFORE_9
     return PREFIX + names.get(code, names.get(category(code), f"UNKNOWN_{code}"))
 
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from ..cases import Case, CaseError
 from ..cases.base import Padding, Shape
 from ..cases.folding import judgeable
-from ..cases.strides import packed_strides
 from ..libcudnn.described import LOGGED_TYPES, Described, layout_of
 
 
@@ -17,15 +16,6 @@ class Inexpressible(Exception):
 
 class Mismatch(Inexpressible):
     """Says which parts of a shape do not fit each other."""
-
-
-def laid_out(dtype: str, shape: Shape, channels_last: bool) -> Described:
-    return Described(dtype, shape, packed_strides(shape, True) if channels_last else ())
-
-
-def agree(what: str, *values: object) -> None:
-    if others := [value for value in values if value != values[0]]:
-        raise Mismatch(f"{what} is both {values[0]} and {others[0]}")
 
 
 def type_of(what: str, *names: str) -> str:

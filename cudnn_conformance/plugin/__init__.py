@@ -14,12 +14,7 @@ from .soaking import Soaker
 from .tasks import Task
 from .telling import Teller
 
-__all__ = [
-    "pytest_addoption",
-    "pytest_cmdline_main",
-    "pytest_configure",
-    "pytest_xdist_auto_num_workers",
-]
+__all__ = ["pytest_addoption", "pytest_xdist_auto_num_workers"]  # hooks too
 
 MARKER = "conformance(op, cases, reference) or conformance(checks): run these in each backend"
 

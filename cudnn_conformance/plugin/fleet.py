@@ -1,6 +1,7 @@
 """Spreading a run's processes over GPUs and hosts, through xdist."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,9 +29,8 @@ class Seat(NamedTuple):
 
 def includes_suites(config: pytest.Config) -> bool:
     suites = Path(config.rootpath, "suites").resolve()
-    paths = (
-        Path(config.invocation_params.dir, a.partition("::")[0]).resolve() for a in config.args
-    )
+    here = config.invocation_params.dir
+    paths = (Path(here, argument.partition("::")[0]).resolve() for argument in config.args)
     return any(path.is_relative_to(suites) or suites.is_relative_to(path) for path in paths)
 
 
@@ -68,8 +68,7 @@ def spread_over_every_gpu(config: pytest.Config) -> None:
 
 def host_of(spec: Any) -> str | None:
     """None for this one."""
-    address = spec.ssh or (spec.socket or "").rpartition(":")[0] or spec.via
-    return address or None
+    return spec.ssh or (spec.socket or "").rpartition(":")[0] or spec.via or None
 
 
 def seats(specs: Sequence[Any]) -> list[Seat]:
@@ -95,6 +94,4 @@ def keep_paths(config: pytest.Config, specs: Sequence[Any]) -> None:
 
 def runs_only_elsewhere(config: pytest.Config) -> bool:
     specs = getattr(config.option, "tx", [])
-    return bool(specs) and all(
-        any(f"{w}=" in spec for w in ("ssh", "socket", "via")) for spec in specs
-    )
+    return bool(specs) and all(re.search("(ssh|socket|via)=", spec) for spec in specs)

@@ -134,9 +134,8 @@ def elsewhere(options: Options) -> Lineup:
 def on_cpu(options: Options, pool: WorkerPool, why: str) -> Lineup:
     names = candidates(options)
     left_out = {name: "it needs a GPU" for name in names if not BACKENDS[name].runs_on_cpu}
-    if left_out and (
-        options.backends or options.needing_direct_calls or len(left_out) == len(names)
-    ):
+    is_wanted = options.backends or options.needing_direct_calls or len(left_out) == len(names)
+    if left_out and is_wanted:
         raise pytest.UsageError(f"{', '.join(left_out)} cannot run without a GPU: {why}")
     pool.gpu = None
     outcomes = pool.probe([name for name in names if name not in left_out])

@@ -2,8 +2,9 @@
 
 import argparse
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import Field, dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,20 +33,15 @@ MAX_REPEAT = 100_000
 MAX_FUZZ = 200_000
 
 
-def option(
-    flag: str, metavar: str = "", text: str = argparse.SUPPRESS, read: Any = None, **more: Any
-) -> Any:
-    """Without a metavar it is a switch. `read` gets the text or the texts given."""
+def option(usage: str, text: str = argparse.SUPPRESS, read: Any = None, **more: Any) -> Any:
+    """`usage` is the flag, and its value unless it is a switch. `read` gets what was given."""
+    flag, _, metavar = usage.partition(" ")
     kind = {"metavar": metavar} if metavar else {"action": "store_true"}
+    read = one_of(metavar.split("|")) if metavar.islower() else read  # the words to choose from
     return field(metadata={"flag": flag, "read": read, "arguments": {"help": text, **kind, **more}})
 
 
-def choice(flag: str, words: Sequence[str], text: str, **more: Any) -> Any:
-    return option(flag, "|".join(words), text, one_of(words), **more)
-
-
-def repeatable(flag: str, metavar: str, text: str, read: Any = None) -> Any:
-    return option(flag, metavar, text, read, action="append", default=[])
+repeatable = partial(option, action="append", default=[])
 
 
 @dataclass(frozen=True)
@@ -53,101 +49,84 @@ class Options:
     """A run's folder keeps them under these names."""
 
     backends: list[str] = repeatable(
-        "--backend",
-        "NAMES",
+        "--backend NAMES",
         f"any of {','.join(BACKENDS)} (default: those installed)",
         any_of(BACKENDS),
     )
-    device: str = choice(
-        "--device",
-        ("auto", "gpu", "cpu"),
+    device: str = option(
+        "--device auto|gpu|cpu",
         "gpu fails without a working GPU; cpu does not test cuDNN (default: auto)",
         default="auto",
     )
-    tier: str = choice(
-        "--tier", ("smoke", "standard", "nightly"), "default: standard", default="standard"
-    )
-    cases: list[str] = repeatable("--case", "ID", "run this case instead of the tier; repeatable")
+    tier: str = option("--tier smoke|standard|nightly", "default: standard", default="standard")
+    cases: list[str] = repeatable("--case ID", "run this case instead of the tier; repeatable")
     case_files: list[str] = repeatable(
-        "--cases",
-        "FILE|LIST",
-        "likewise for a file's cases, or a list that ships, such as networks",
+        "--cases FILE|LIST", "likewise for a file's cases, or a list that ships, such as networks"
     )
     fuzz: int = option(
-        "--fuzz", "N", "run N random valid cases instead of the tier", whole(1, MAX_FUZZ), default=0
+        "--fuzz N", "run N random valid cases instead of the tier", whole(1, MAX_FUZZ), default=0
     )
     seed: int = option(
-        "--seed", "S", "the seed of fuzzed cases and data (default: 0)", whole(0, 2**63), default=0
+        "--seed S", "the seed of fuzzed cases and data (default: 0)", whole(0, 2**63), default=0
     )
     suites: list[str] = repeatable(
-        "--suite",
-        "NAMES",
+        "--suite NAMES",
         f"only these of {','.join(SUITES)}; memory and selection then take your cases too",
         any_of(SUITES),
     )
-    speed: bool = option("--speed", text="run the timing suite, alone")
+    speed: bool = option("--speed", "run the timing suite, alone")
     report_dir: str | None = option(
-        "--report-dir", "DIR", "the run's folder (default: a new one under reports/)", unused_folder
+        "--report-dir DIR", "the run's folder (default: a new one under reports/)", unused_folder
     )
     case_timeout: float = option(
-        "--case-timeout",
-        "SECONDS",
+        "--case-timeout SECONDS",
         f"per attempt, without a worker's start-up (default: {DEFAULT_TIMEOUT})",
         up_to(DAY),
         default=DEFAULT_TIMEOUT,
     )
-    select: str = choice(
-        "--select",
-        ("get", "find"),
+    select: str = option(
+        "--select get|find",
         "choose algorithms by cuDNN's heuristics, or by timing them (default: get)",
         default="get",
     )
-    engines: str | None = choice(
-        "--engines",
-        (ALL, PRECOMPILED),
+    engines: str | None = option(
+        f"--engines {ALL}|{PRECOMPILED}",
         "also run every engine on offer, or those that need no compiling, through cupy",
     )
-    engine: str | None = option(
-        "--engine", "PASS:ID", "run only this engine, as in dgrad:7", read_pin
-    )
+    engine: str | None = option("--engine PASS:ID", "run only this engine, as in dgrad:7", read_pin)
     repeat: int = option(
-        "--repeat", "N", "run every case N times, into one record", whole(1, MAX_REPEAT), default=1
+        "--repeat N", "run every case N times, into one record", whole(1, MAX_REPEAT), default=1
     )
     soak: float | None = option(
-        "--soak",
-        "MINUTES",
-        "interleave the cases under stress for that long",
-        up_to(30 * DAY // 60),
+        "--soak MINUTES", "interleave the cases under stress for that long", up_to(30 * DAY // 60)
     )
     deterministic: bool = option(
         "--deterministic",
-        text="ask for determinism, and fail where a framework that promises it is not repeatable",
+        "ask for determinism, and fail where a framework that promises it is not repeatable",
     )
     search_budget: float = option(
-        "--search-budget",
-        "SECONDS",
+        "--search-budget SECONDS",
         "per process, to find culprits or to shrink (default: 300)",
         up_to(30 * DAY),
         default=300,
     )
     known_issues: list[Any] = repeatable(
-        "--known-issues", "FILE", "your own known issues, besides those that ship; repeatable"
+        "--known-issues FILE", "your own known issues, besides those that ship; repeatable"
     )
-    cudnn: str | None = option("--cudnn", "DIR", "test the cuDNN libraries in DIR", cudnn_folder)
+    cudnn: str | None = option("--cudnn DIR", "test the cuDNN libraries in DIR", cudnn_folder)
     pythons: dict[str, Interpreter] = repeatable(
-        "--python",
-        "BACKEND=PATH",
+        "--python BACKEND=PATH",
         "run that backend under another interpreter; repeatable",
         interpreters,
     )
-    every_gpu: bool = option("--every-gpu", text="run every test on each visible GPU")
+    every_gpu: bool = option("--every-gpu", "run every test on each visible GPU")
     shard: list[int] | None = option(
-        "--shard", "I/N", "run the I-th of N parts of the cases, counted from 1", one_shard
+        "--shard I/N", "run the I-th of N parts of the cases, counted from 1", one_shard
     )
     # The date, in a phase of `nightly`. Tests that would begin after the deadline leave the plan.
-    night: str | None = option("--conformance-night", "DATE")
-    deadline: float | None = option("--conformance-deadline", "TIME", read=float)
-    task: str | None = option("--conformance-task", "NAME")  # how `shrink` and `repro` get here
+    night: str | None = option("--conformance-night DATE")
+    deadline: float | None = option("--conformance-deadline TIME", read=float)
+    task: str | None = option("--conformance-task NAME")  # how `shrink` and `repro` get here
 
     @property
     def has_own_cases(self) -> bool:
@@ -183,7 +162,8 @@ def usage() -> str:
     return parser.format_help()
 
 
-def value_of(config: pytest.Config, flag: str, read: Any, arguments: Any) -> Any:
+def value_of(config: pytest.Config, declared: Field[Any]) -> Any:
+    flag, read = declared.metadata["flag"], declared.metadata["read"]
     given = config.getoption(flag)
     try:
         return read(given) if read and isinstance(given, str | list) else given
@@ -194,17 +174,13 @@ def value_of(config: pytest.Config, flag: str, read: Any, arguments: Any) -> Any
 def read_options(config: pytest.Config) -> Options:
     if hasattr(config, "workerinput"):
         return Options(**config.workerinput["conformance_options"])
-    check_combination(config)
-    given = Options(**{own.name: value_of(config, **own.metadata) for own in fields(Options)})
+    if clash := next(clashes(config), None):
+        raise pytest.UsageError(clash)
+    given = Options(**{own.name: value_of(config, own) for own in fields(Options)})
     is_fuzz_phase = given.night and given.fuzz  # the other phases ran the user's cases
-    options = replace(
-        given,
-        case_files=[],
-        cases=[] if is_fuzz_phase else user_cases(given.cases, given.case_files, config.rootpath),
-        known_issues=known_issues(
-            [config.rootpath / SHIPPED_ISSUES, *map(Path, given.known_issues)]
-        ),
-    )
+    cases = [] if is_fuzz_phase else user_cases(given.cases, given.case_files, config.rootpath)
+    issues = known_issues([config.rootpath / SHIPPED_ISSUES, *map(Path, given.known_issues)])
+    options = replace(given, cases=cases, case_files=[], known_issues=issues)
     check_any_can_be_judged(options)
     return options
 
@@ -217,36 +193,30 @@ def check_any_can_be_judged(options: Options) -> None:
         raise pytest.UsageError(f"{options.cases[0]} is {why}")
 
 
-def check_combination(config: pytest.Config) -> None:
+def clashes(config: pytest.Config) -> Iterator[str]:
     given = config.option
     in_parallel, repeats = bool(getattr(given, "tx", None)), str(given.repeat) != "1"
     if given.conformance_task and (given.soak or in_parallel or given.speed or given.shard):
-        raise pytest.UsageError(
-            f"{given.conformance_task} takes none of -n, --soak, --speed and --shard"
-        )
+        yield f"{given.conformance_task} takes none of -n, --soak, --speed and --shard"
     if given.soak and in_parallel:
-        raise pytest.UsageError("--soak takes up the GPU's memory, so it cannot run under -n")
+        yield "--soak takes up the GPU's memory, so it cannot run under -n"
     if given.soak and repeats:
-        raise pytest.UsageError("--soak repeats until its time is up, so it takes no --repeat")
+        yield "--soak repeats until its time is up, so it takes no --repeat"
     if given.soak and (given.engines or given.engine or given.suite):
-        raise pytest.UsageError("--soak takes none of --engines, --engine and --suite")
+        yield "--soak takes none of --engines, --engine and --suite"
     if given.engines and given.engine:
-        raise pytest.UsageError("--engine runs one engine and --engines all of them; give only one")
+        yield "--engine runs one engine and --engines all of them; give only one"
     if given.cudnn is not None and given.device.strip().lower() == "cpu":
-        raise pytest.UsageError("--cudnn cannot be tested with --device cpu")
+        yield "--cudnn cannot be tested with --device cpu"
     if not given.speed and any("test_speed.py" in argument for argument in config.args):
-        raise pytest.UsageError("the timing suite runs only with --speed")
+        yield "the timing suite runs only with --speed"
     if given.speed:
         if in_parallel:
-            raise pytest.UsageError("--speed needs the GPU to itself, so it cannot run under -n")
+            yield "--speed needs the GPU to itself, so it cannot run under -n"
         if given.soak or given.engines or given.engine or given.suite or repeats:
-            raise pytest.UsageError(
-                "--speed takes none of --soak, --engines, --engine, --suite and --repeat"
-            )
+            yield "--speed takes none of --soak, --engines, --engine, --suite and --repeat"
         if not hasattr(given, "benchmark_disable"):
-            raise pytest.UsageError(
-                "--speed needs the plugin pytest-benchmark, which is not loaded"
-            )
+            yield "--speed needs the plugin pytest-benchmark, which is not loaded"
 
 
 def known_issues(files: Sequence[Path]) -> list[Entry]:

@@ -48,20 +48,18 @@ class Recorder:
     def environment(self) -> dict[str, Any]:
         lineup = self.session.lineup
         used = {own.gpu.uuid: own.gpu for own in self.lineups or [lineup] if own.gpu}
-        others = {json.dumps(asdict(own)["frameworks"]) for own in self.lineups}
+        keys = asdict(lineup)
+        texts = {json.dumps(asdict(own)["frameworks"]) for own in self.lineups}
+        others = map(json.loads, sorted(texts))
         return {
             "cudnn_conformance": __version__,
             "host": platform.node(),
             "platform": platform.platform(),
             "python": platform.python_version(),
             "device": lineup.device,
-            **asdict(lineup),
+            **keys,
             "gpus": [asdict(gpu) for gpu in used.values()],
-            "frameworks_elsewhere": [
-                own
-                for own in map(json.loads, sorted(others))
-                if own != asdict(lineup)["frameworks"]
-            ],
+            "frameworks_elsewhere": [own for own in others if own != keys["frameworks"]],
         }
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:

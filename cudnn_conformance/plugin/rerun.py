@@ -17,12 +17,8 @@ EXPECTED_FAILURES = 5  # in the rerun of a failure that comes only sometimes
 
 def rerun_command(record: Record, options: Options, failure: Failure | None = None) -> str:
     if record.op:
-        ids = (
-            [record.culprit]
-            if record.culprit and record.culprit.split("-")[0] in CASE_TYPES
-            else []
-        )
-        words = [word for case in (*ids, record.case) for word in ("--case", case)]
+        has_a_culprit = (record.culprit or "").split("-")[0] in CASE_TYPES
+        words = ["--case", str(record.culprit)] * has_a_culprit + ["--case", record.case]
     else:
         words = ["-k", f"{record.case}-{record.backend}"]
     words += ["--backend", record.backend, "--device", "gpu" if record.gpu else "cpu"]

@@ -62,9 +62,8 @@ class ConformanceSession:
     def pytest_sessionstart(self) -> None:
         if self.config.option.collectonly:
             on_cpu = self.options.device == "cpu"
-            backends = [
-                n for n in candidates(self.options) if BACKENDS[n].runs_on_cpu or not on_cpu
-            ]
+            installed = candidates(self.options)
+            backends = [name for name in installed if BACKENDS[name].runs_on_cpu or not on_cpu]
         else:
             self.start()
             backends = list(self.lineup.frameworks)

@@ -8,17 +8,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from ..numerics.verdicts import SOUND, Verdict
 from ..ops import CASE_TYPES
-from .matching import OF_A_SYMPTOM, OF_A_TEST, Conditions
-from .toml_file import (
-    Choices,
-    Table,
-    Text,
-    TomlError,
-    choices,
-    conditions_in,
-    did_you_mean,
-    read_toml,
-)
+from .matching import OF_A_SYMPTOM, OF_A_TEST, Conditions, choices, conditions_in
+from .toml_file import Choices, Table, Text, TomlError, did_you_mean, read_toml
 
 COMPARISON = r"(<=|>=|<|>|==|!=)\s*(\d+\.?\d*)"
 RANGES = ("cudnn", "framework", "keras")

@@ -1,17 +1,20 @@
 """The conditions that known issues and waivers share, and what each is held against."""
 
+import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from typing import Any
 
-from msgspec import UNSET, field
+from msgspec import UNSET, field, to_builtins
 
 from ..numerics.verdicts import Kind
 from ..ops import CASE_TYPES
 from .keys import BACKEND_NAMES, CASE_SUITES, Key
 from .symptoms import Symptom
-from .toml_file import Choices, Table
+from .toml_file import Choices, Table, TomlError
 
 Facts = dict[str, list[str]]
+Patterns = Mapping[str, tuple[str, str]]  # by key: what a value must match, and an example
 
 # Each takes one value or a list of them: what a value must match, and an example.
 OF_A_TEST = {
@@ -41,6 +44,20 @@ class Conditions(Table, kw_only=True):
     kind: Choices = UNSET
     status: Choices = UNSET
     signal: Choices = UNSET
+
+
+def conditions_in(table: Table, patterns: Patterns) -> dict[str, list[str]]:
+    """Those that are given, checked, in lower case, and each as a list."""
+    given = to_builtins(table)
+    return {key: choices(key, given[key], *patterns[key]) for key in patterns if key in given}
+
+
+def choices(key: str, value: Any, pattern: str, example: str) -> list[str]:
+    values = [str(one).strip().lower() for one in (value if isinstance(value, list) else [value])]
+    for one in values or [""]:
+        if not re.fullmatch(pattern, one):
+            raise TomlError(f'{key} = {one!r} is not valid; write it like "{example}"')
+    return values
 
 
 def facts_of_test(key: Key) -> Facts:

@@ -75,14 +75,9 @@ def of_ending(ending: Ending) -> list[Symptom]:
     found = [symptom for line in text.splitlines() for symptom in of_line(line, ending.passes)]
     if ending.verdict in FAULTS:
         name, _, message = text.partition(": ")
-        if not re.fullmatch(PASS, name):
-            message = text
-        else:
-            first_pass = name
-        return [
-            of_a_fault(ending.verdict, first_pass, message, ending.status, ending.signal),
-            *found,
-        ]
+        pass_name, message = (name, message) if re.fullmatch(PASS, name) else (first_pass, text)
+        fault = of_a_fault(ending.verdict, pass_name, message, ending.status, ending.signal)
+        return [fault, *found]
     return found or [Symptom(kind=Kind.WRONG_VALUE, pass_name=first_pass, reasons=[text])]
 
 

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -22,7 +22,6 @@ HINTS = {
 Document = TypeVar("Document", bound=Struct)
 Text = Annotated[str, Meta(pattern=r"\S")]
 Choices = str | int | list[str | int] | UnsetType
-Patterns = Mapping[str, tuple[str, str]]  # by key: what a value must match, and an example
 
 
 class TomlError(ValueError):
@@ -31,20 +30,6 @@ class TomlError(ValueError):
 
 class Table(Struct, kw_only=True, forbid_unknown_fields=True):
     pass
-
-
-def conditions_in(table: Table, patterns: Patterns) -> dict[str, list[str]]:
-    """Those that are given, checked, in lower case, and each as a list."""
-    given = msgspec.to_builtins(table)
-    return {key: choices(key, given[key], *patterns[key]) for key in patterns if key in given}
-
-
-def choices(key: str, value: Any, pattern: str, example: str) -> list[str]:
-    values = [str(one).strip().lower() for one in (value if isinstance(value, list) else [value])]
-    for one in values or [""]:
-        if not re.fullmatch(pattern, one):
-            raise TomlError(f'{key} = {one!r} is not valid; write it like "{example}"')
-    return values
 
 
 def read_toml(path: Path, kind: type[Document]) -> Document:

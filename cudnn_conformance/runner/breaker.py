@@ -76,9 +76,8 @@ class Breaker:
         tiny = self.runner.record(tally)
         # Another shape may run another engine, so any wrong result counts as alike.
         both_wrong = tiny.verdict == record.verdict == "mismatch"
-        return both_wrong or (
-            (tiny.failed or tiny.out_of_memory) and cause_of(tiny) == cause_of(record)
-        )
+        is_stuck = tiny.failed or tiny.out_of_memory
+        return both_wrong or (is_stuck and cause_of(tiny) == cause_of(record))
 
     def diagnose(self, backend: str, cause: str) -> None:
         self.runner.pool.close()

@@ -22,9 +22,8 @@ class Compiler:
     def compile_ahead(self, worker: Worker, coming: Iterable[Case], timeout: float) -> None:
         """Beginning with the case at hand, unless the worker has that already."""
         name = worker.backend.name
-        cases = (
-            c for c in coming if (c, name) not in self.faults and effort(c).whole <= MOST_EFFORT
-        )
+        sound = (case for case in coming if (case, name) not in self.faults)
+        cases = (case for case in sound if effort(case).whole <= MOST_EFFORT)
         if (first := next(cases, None)) is None or first in worker.compiled:
             return
         # A new worker has to earn long batches: a failure would throw them away.

@@ -62,9 +62,8 @@ class Runner:
         # Timing the engines of one case would disturb that of the others.
         if BACKENDS[backend].compiles and check.may_be_compiled_ahead and not self.pool.find:
             cases = (c.case for c, name in tests() if name == backend and c.may_be_compiled_ahead)
-            self.compiler.compile_ahead(
-                self.worker_for(check, backend), cases, self.context.timeout
-            )
+            worker = self.worker_for(check, backend)
+            self.compiler.compile_ahead(worker, cases, self.context.timeout)
 
     def run(self, check: Check, backend: str) -> Record:
         self.worker_for(check, backend).ready()

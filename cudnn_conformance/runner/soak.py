@@ -14,7 +14,7 @@ from ..numerics.fills import Fill
 from ..numerics.trial import Trial
 from ..numerics.verdicts import Verdict
 from ..workers import ballast
-from ..workers.messages import Burst, Execution, Fault, Invocation, Job, PassResult, Progress
+from ..workers.messages import Burst, Execution, Fault, Invocation, Job, Progress
 from ..workers.worker import Worker
 from .breaker import Breaker
 from .culprit import Search
@@ -31,8 +31,8 @@ KEPT_ALIKE = 100
 class Subject:
     """One test of the soak."""
 
-    def __init__(self, check: Check, tally: Tally) -> None:
-        self.check, self.tally = check, tally
+    def __init__(self, tally: Tally) -> None:
+        self.check, self.tally = tally.check, tally
         self.proof = Judgement()  # what cuDNN logged when the case last ran alone
         self.search: Search | None = None
         self.retired = False  # it is unsupported, it hung, or it always fails
@@ -48,7 +48,7 @@ class Soak:
         runner = breaker.runner
         self.runner, self.context, self.breaker = runner, runner.context, breaker
         self.on_failure = on_failure
-        self.subjects = {test: Subject(test[0], runner.tally_for(*test)) for test in tests}
+        self.subjects = {test: Subject(runner.tally_for(*test)) for test in tests}
         self.random = random.Random(self.context.seed)
         self.watch = Watch(self.context.gpu)
         self.headroom, self.launches, self.began = HEADROOM, 0, time.monotonic()
@@ -168,13 +168,9 @@ class Soak:
             return
         for subject, passes in zip(subjects, answers[-1], strict=True):
             self.launches += len(passes)
-            self.count(subject, self.judged(subject, trials[subject], passes), worker)
-
-    def judged(
-        self, subject: Subject, trials: Sequence[Trial], passes: list[PassResult]
-    ) -> Judgement:
-        heard = [replace(result, calls=subject.proof.calls[result.name]) for result in passes]
-        return judge(subject.check.case, trials, Execution(heard), self.context.gpu is not None)
+            heard = Execution([replace(p, calls=subject.proof.calls[p.name]) for p in passes])
+            judgement = judge(subject.check.case, trials[subject], heard, bool(self.context.gpu))
+            self.count(subject, judgement, worker)
 
     def blame(self, subjects: list[Subject], at: Progress, fault: Fault, worker: Worker) -> None:
         worker.close()

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from ..checks import Check
@@ -17,9 +18,8 @@ from ..workers.worker import Worker
 class Tally:
     def __init__(self, check: Check, backend: str, deterministic: bool) -> None:
         self.check, self.backend = check, backend
-        self.must_repeat = deterministic and backend not in op_of(check.case).not_repeatable_in(
-            check.case
-        )
+        exempt = op_of(check.case).not_repeatable_in(check.case)
+        self.must_repeat = deterministic and backend not in exempt
         self.attempts = self.failures = self.excused_allocations = 0
         self.history: list[Attempt] = []
         self.symptoms: list[Symptom] = []
@@ -94,7 +94,7 @@ class Tally:
             symptoms=self.symptoms,
             cudnn=all(judgement.proven.get(name) for name in self.check.case.main_passes),
             library=Library(calls[0].version, self.library) if calls else None,
-            passes={name: proof_of(judgement, name) for name in judgement.calls},
+            passes={n: Proof(judgement.proven[n], heard_in(judgement, n)) for n in judgement.calls},
             share_of_bound={name: figure(share) for name, share in self.share_of_bound.items()},
             allowances=judgement.allowances,
             sampled=self.check.sampled if judgement.share_of_bound else None,
@@ -143,20 +143,5 @@ def distinct_engines(history: list[Attempt]) -> list[FailedEngine]:
 
 
 def heard_in(judgement: Judgement, pass_name: str | None) -> list[HeardCall]:
-    return [
-        HeardCall(
-            call.operation,
-            call.engine,
-            call.knobs,
-            [*call.notes],
-            call.function,
-            call.dtype,
-            call.layout,
-            [*call.graph],
-        )
-        for call in judgement.calls.get(pass_name or "", [])
-    ]
-
-
-def proof_of(judgement: Judgement, name: str) -> Proof:
-    return Proof(judgement.proven[name], heard_in(judgement, name))
+    calls = judgement.calls.get(pass_name or "", [])
+    return msgspec.convert(calls, list[HeardCall], from_attributes=True)

@@ -24,9 +24,8 @@ def card_rows(
         own["tests"] += 1
         if verdict not in SOUND:
             failed.append((test, card))
-            own[
-                "known" if known else "intermittent" if verdict == "intermittent" else "failed"
-            ] += 1
+            how = "intermittent" if verdict == Verdict.INTERMITTENT else "failed"
+            own["known" if known else how] += 1
         elif verdict != Verdict.UNSUPPORTED:
             passed.add(test)
             own["fallback"] += verdict == Verdict.FALLBACK

@@ -20,9 +20,8 @@ def coverage(records: Sequence[Record]) -> list[str]:
     totals: Counter[str] = Counter()
     for record in records:
         for name, counts in (record.engines or {}).items():
-            runs[OPS[record.op or ""].engines.family, name, named_form(record).dtype].update(
-                counts.ran
-            )
+            family = OPS[record.op or ""].engines.family
+            runs[family, name, named_form(record).dtype].update(counts.ran)
             totals.update({key: getattr(counts, key) for key in COUNTS})
         totals["failed"] += len(record.failed_engines) * (record.engines is not None)
     total = sum(engines.total() for engines in runs.values())
@@ -35,9 +34,8 @@ def coverage(records: Sequence[Record]) -> list[str]:
     for op, name in sorted(swept, key=lambda r: (families.index(r[0]), PASS_ORDER.get(r[1], 2))):
         cells = [runs[op, name, dtype] for dtype in PRECISIONS]
         if any(cells):
-            rows.append(
-                [f"{op} {name}", *(f"{len(c)} ({c.total():,})" if c else "-" for c in cells)]
-            )
+            counted = (f"{len(cell)} ({cell.total():,})" if cell else "-" for cell in cells)
+            rows.append([f"{op} {name}", *counted])
     facts = (
         f"Engine runs: {total:,}, of which {totals['failed']:,} failed and {totals['compiled']:,} "
         f"were compiled at run time. cuDNN declined {totals['declined']:,} more"

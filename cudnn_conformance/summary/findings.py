@@ -53,11 +53,8 @@ def findings_in(records: Sequence[Record]) -> list[Finding]:
 def second_opinion(finding: Finding, records: Sequence[Record]) -> str:
     """What the other backends made of the same cases, and whose fault that suggests."""
     backend, cases = finding.first.record.backend, {(r.suite, r.case) for r in finding.records}
-    others = [
-        r
-        for r in records
-        if (r.suite, r.case) in cases and r.backend != backend and r.verdict != Verdict.UNSUPPORTED
-    ]
+    ran = (r for r in records if (r.suite, r.case) in cases and r.verdict != Verdict.UNSUPPORTED)
+    others = [record for record in ran if record.backend != backend]
     counts = Counter((r.backend, outcome(r)) for r in others)
     listed = "; ".join(f"{name} {what} {count}" for (name, what), count in sorted(counts.items()))
     facts = f"Of these cases, {listed}." if others else "No other backend ran these cases."

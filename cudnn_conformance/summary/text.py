@@ -42,12 +42,7 @@ def table(records: Sequence[Record], suites: Sequence[str], backends: Sequence[s
 
 def cards(records: Sequence[Record]) -> list[str]:
     """A row per GPU, if there were several."""
-    results = (
-        ((r.suite, r.case, r.backend, r.variant), r.gpu, r.verdict, r.known) for r in records
-    )
-    rows = card_rows(
-        (test, card_name(gpu), verdict, known) for test, gpu, verdict, known in results if gpu
-    )
+    rows = card_rows((r.key[1:], card_name(r.gpu), r.verdict, r.known) for r in records if r.gpu)
     cells = [[name, *(f"{count:,}" if count else "-" for count in counts)] for name, counts in rows]
     return aligned([["card", *CARD_COLUMNS], *cells], labels=1) if len(rows) > 1 else []
 

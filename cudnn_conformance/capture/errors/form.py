@@ -1,4 +1,4 @@
-"""How a form of error is described.
+"""How a form of error is described, and what their readers share.
 
 Its patterns see a text without white space, so that it may have been wrapped anywhere.
 """
@@ -9,6 +9,9 @@ from dataclasses import dataclass
 
 from ...cases import Case
 from ...cases.base import Shape
+from ...cases.strides import packed_strides
+from ...libcudnn.described import Described
+from ...ops.reading import Mismatch
 
 LIST = r"\[\d+(?:,\d+)*\]"
 
@@ -50,3 +53,12 @@ def heading(pattern: str, is_telling: bool = True) -> Field:
 
 def numbers(text: str) -> Shape:
     return tuple(map(int, re.findall(r"-?\d+", text)))
+
+
+def laid_out(dtype: str, shape: Shape, channels_last: bool) -> Described:
+    return Described(dtype, shape, packed_strides(shape, True) if channels_last else ())
+
+
+def agree(what: str, *values: object) -> None:
+    if others := [value for value in values if value != values[0]]:
+        raise Mismatch(f"{what} is both {values[0]} and {others[0]}")

@@ -6,8 +6,8 @@ from ...cases import Case
 from ...libcudnn.described import Described
 from ...ops.conv.case import Conv
 from ...ops.conv.log import convolution
-from ...ops.reading import Mismatch, agree, evenly, laid_out, with_tf32
-from .form import LIST, Field, Form, Lacking, Values, heading, numbers
+from ...ops.reading import Mismatch, evenly, with_tf32
+from .form import LIST, Field, Form, Lacking, Values, agree, heading, laid_out, numbers
 
 # The snippet has no word for the one other type that PyTorch gives cuDNN.
 TYPES = {"float": "FLOAT", "double": "DOUBLE", "half": "HALF"}
@@ -46,10 +46,8 @@ def read_dump(values: Values) -> list[Case]:
     agree("the batch", x.shape[0], y.shape[0])
     agree("the number of filters", w.shape[0], y.shape[1])
     # The next line's prefix may add digits.
-    if "groups" in values and not values["groups"][1].startswith(str(x.shape[1] // w.shape[1])):
-        raise Mismatch(
-            f"{x.shape[1]} channels are not {values['groups'][1]} groups of {w.shape[1]}"
-        )
+    if (groups := values.get("groups")) and not groups[1].startswith(str(x.shape[1] // w.shape[1])):
+        raise Mismatch(f"{x.shape[1]} channels are not {groups[1]} groups of {w.shape[1]}")
     pad, stride, dilation = (numbers(values[name][1]) for name in ("padding", "stride", "dilation"))
     return as_allowed(convolution(x, w, y, stride, evenly(pad), dilation), values)
 

@@ -11,18 +11,9 @@ from ...cases.base import Shape
 from ...libcudnn.described import Described
 from ...ops.bnorm.case import BNorm
 from ...ops.conv.log import convolution
-from ...ops.reading import (
-    Inexpressible,
-    Mismatch,
-    agree,
-    evenly,
-    laid_out,
-    type_of,
-    valid,
-    with_tf32,
-)
+from ...ops.reading import Inexpressible, Mismatch, evenly, type_of, valid, with_tf32
 from ...ops.rnn.case import Rnn
-from .form import LIST, Ambiguous, Field, Form, Lacking, Values, heading, numbers
+from .form import LIST, Ambiguous, Field, Form, Lacking, Values, agree, heading, laid_out, numbers
 
 CELLS = ("relu", "tanh", "lstm", "gru")
 ATTRIBUTE = r'(\w+)=("[^"]*"|\[[^\]]*\]|[\w.+-]+)'
@@ -43,9 +34,8 @@ def read_config(values: Values) -> list[Case]:
     if skips_input == 1:
         raise Inexpressible("an RNN without input weights")
     fields = {"n": batch, "t": steps, "c": c, "h": max(h, state), "proj": state * (state < h)}
-    return [
-        valid(Rnn, mode=CELLS[cell], **fields, layers=layers, bidir=directions == 2, dtype="tf32")
-    ]
+    fields |= {"layers": layers, "bidir": directions == 2}
+    return [valid(Rnn, mode=CELLS[cell], **fields, dtype="tf32")]
 
 
 def lacks_attributes(failure: re.Match[str]) -> bool:

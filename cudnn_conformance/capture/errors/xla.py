@@ -6,8 +6,8 @@ from ...cases import Case
 from ...cases.strides import strides_in
 from ...libcudnn.described import Described
 from ...ops.conv.log import convolution
-from ...ops.reading import agree, with_tf32
-from .form import Field, Form, Lacking, Values, numbers
+from ...ops.reading import with_tf32
+from .form import Field, Form, Lacking, Values, agree, numbers
 
 TYPES = {"f64": "DOUBLE", "f32": "FLOAT", "f16": "HALF", "bf16": "BFLOAT16"}
 ARRAY = r"[a-z]{1,2}\d\w{0,10}\[[\d,]*\](?:\{[\d,]*\})?"
@@ -54,17 +54,13 @@ def tensor(array: str, labels: str, leading: str) -> Described:
     agree("the number of axes", len(shape), len(labels), len(order or shape))
     strides = strides_in(order or range(len(shape))[::-1], shape)
     axes = [labels.index(label) for label in [*leading, *map(str, range(len(shape) - 2))]]
-    return Described(
-        TYPES.get(dtype, dtype), tuple(shape[a] for a in axes), tuple(strides[a] for a in axes)
-    )
+    shape, strides = (tuple(own[axis] for axis in axes) for own in (shape, strides))
+    return Described(TYPES.get(dtype, dtype), shape, strides)
 
 
 FIELDS = (
     # A call that names its target at once has no window, and is no convolution.
-    Field(
-        "the result",
-        rf"\(({ARRAY})(?:,{ARRAY})+\)custom-call\((?![^()]*\),custom_call_target)",
-    ),
+    Field("the result", rf"\(({ARRAY})(?:,{ARRAY})+\)custom-call\((?![^()]*\),custom_call_target)"),
     Field("the operands", rf"custom-call\(({OPERAND}(?:,{OPERAND})+)\),window="),
     Field(
         CALL,

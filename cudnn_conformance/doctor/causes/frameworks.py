@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..facts import Installation, Machine, Trial
 from ..findings import Finding, Severity, quote
-from .versions import major
+from .libraries import major
 
 GPU_BUILDS = {
     "torch": "`pip install --force-reinstall torch --index-url "

@@ -1,5 +1,6 @@
 """Causes that lie in which cuDNN a framework loads."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,7 +8,6 @@ from ...libcudnn.status import status_name
 from ..facts import Installation, Machine
 from ..findings import Finding, Severity, quote
 from .host import reinstall
-from .versions import major, release
 
 TESTED_MAJOR = 9
 
@@ -49,7 +49,7 @@ def mixed_versions(machine: Machine, backend: Installation) -> Iterator[Finding]
     yield Finding("mixed-versions", Severity.PROBLEM, cause, fix)
 
 
-def wrong_cuda_family(machine: Machine, backend: Installation) -> Iterator[Finding]:
+def wrong_cuda_family(backend: Installation) -> Iterator[Finding]:
     theirs, ours = backend.cudnn_cuda, backend.built_for_cuda
     if theirs and ours and major(theirs) != major(ours):
         cause = f"{backend.name} was built for CUDA {ours}, and its cuDNN for CUDA {theirs}"
@@ -92,3 +92,12 @@ def unshadow(machine: Machine, folders: list[Path]) -> str:
 
 def wheel_name(backend: Installation) -> str:
     return f"nvidia-cudnn-cu{major(backend.built_for_cuda or backend.cudnn_cuda or '13')}"
+
+
+def release(version: str) -> tuple[int, ...]:
+    """Major and minor, which decide compatibility."""
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
+def major(version: str) -> int:
+    return release(version)[0]

@@ -56,23 +56,17 @@ class Comparison:
                     yield from self.cost_changes(key, old, new)
 
     def path_changes(self, key: Key, old: Test, new: Test) -> Iterator[Change]:
-        def change(kind: Kind, cause: str) -> Change:
+        def change(kind: Kind, how: str) -> Change:
             reason = (self.after.record(new).reason or "").partition("\n")[0]
-            return Change(kind, key, f"{cause}, in {key.backend}", reason)
+            return Change(kind, key, f"{key.op or key.suite} cases {how}, in {key.backend}", reason)
 
+        is_sound = not (new.unsupported or new.fallback or new.failures)
         if new.unsupported and not old.unsupported:
-            yield change(Kind.UNSUPPORTED, f"{key.op or key.suite} cases no longer run")
+            yield change(Kind.UNSUPPORTED, "no longer run")
         elif new.fallback and old.proven and not old.fallback:
-            yield change(Kind.FALLBACK, f"{key.op or key.suite} cases left cuDNN")
-        elif (old.unsupported or old.fallback) and not (
-            new.unsupported or new.fallback or new.failures
-        ):
-            yield change(
-                Kind.FIXED,
-                f"{key.op or key.suite} cases now run through cuDNN"
-                if new.proven
-                else f"{key.op or key.suite} cases now run",
-            )
+            yield change(Kind.FALLBACK, "left cuDNN")
+        elif (old.unsupported or old.fallback) and is_sound:
+            yield change(Kind.FIXED, "now run through cuDNN" if new.proven else "now run")
 
     def error_growth(self, key: Key, old: Test, new: Test) -> Iterator[Change]:
         least = self.limits.error_growth * LEAST_SHARE

@@ -1,8 +1,7 @@
 """What keeps the gate from saying "safe", and what its verdict does not cover."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from ...backends import BACKENDS
 from ...cases.base import LAYOUTS
@@ -134,28 +133,24 @@ def untested(run: Run) -> dict[str, list[str]]:
         r for r in run.results if (r.cudnn if r.card else r.verdict is not Verdict.UNSUPPORTED)
     ]
     judged, forms = [r.key for r in results], {form for r in results for form in r.forms}
-    present: dict[str, set[Any]] = {
-        "backends": {key.backend for key in judged},
-        "ops": {key.op for key in judged},
-        "types": {form.dtype for form in forms},
-        "layouts": {form.layout for form in forms},
-        "checks": {
-            *(["engine sweep"] if any(key.is_sweep for key in judged) else []),
-            *(["values"] if any(key.suite != "speed" for key in judged) else []),
-            *(["timings"] if any(test.timings for test in run.tests.values()) else []),
-            *(["cuDNN"] if any(key.model for key in judged) else []),
-        },
+    checks = {
+        "cuDNN": any(key.model for key in judged),
+        "values": any(key.suite != "speed" for key in judged),
+        "engine sweep": any(key.is_sweep for key in judged),
+        "timings": any(test.timings for test in run.tests.values()),
     }
-    possible = {
-        "backends": [*BACKENDS],
-        "ops": [*CASE_TYPES],
-        "types": [*PRECISIONS],
-        "layouts": [*LAYOUTS],
-        "checks": ["cuDNN", "values", "engine sweep", "timings"],
+    return {
+        "backends": absent(BACKENDS, {key.backend for key in judged}),
+        "ops": absent(CASE_TYPES, {key.op for key in judged}),
+        "types": absent(PRECISIONS, {form.dtype for form in forms}),
+        "layouts": absent(LAYOUTS, {form.layout for form in forms}),
+        "checks": [name for name, has_run in checks.items() if not has_run] + left_out_phases(run),
+        "engines": untested_engines(run),
     }
-    absent = {what: [n for n in own if n not in present[what]] for what, own in possible.items()}
-    absent["checks"] += left_out_phases(run)
-    return absent | {"engines": untested_engines(run)}
+
+
+def absent(possible: Iterable[str], present: set[str | None]) -> list[str]:
+    return [name for name in possible if name not in present]
 
 
 def left_out_phases(run: Run) -> list[str]:

@@ -105,9 +105,8 @@ class Failures:
         was = group[0].symptom
         name, _, engine = (was.engine or "").partition(":")
         coverage = (self.after.record(test).engines or {}).get(name) if was.swept else None
-        is_withdrawn = (
-            was.swept and engine.isdecimal() and not (coverage and engine in coverage.ran)
-        )
+        has_run = coverage and engine in coverage.ran
+        is_withdrawn = was.swept and engine.isdecimal() and not has_run
         how = "that engine is no longer offered" if is_withdrawn else "it passes"
         detail, symptoms = f"{how}; before: {group[0].reason}", [seen.symptom for seen in group]
         return Change(Kind.FIXED, key, f"{was.cause}, in {key.backend}", detail, symptoms)
@@ -119,9 +118,8 @@ class Failures:
         if not symptom.swept or key.suite == "selection":
             return [key.backend]
         records = map(self.after.record, self.by_case.get((key.model, key.case), []))
-        return sorted(
-            {r.backend for r in records if r.engines is None and symptom.engine in r.pins()}
-        )
+        unswept = (record for record in records if record.engines is None)
+        return sorted({record.backend for record in unswept if symptom.engine in record.pins()})
 
     @cached_property
     def by_case(self) -> dict[tuple[str, str], list[Test]]:

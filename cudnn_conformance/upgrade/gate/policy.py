@@ -9,15 +9,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta
 
-from ...records.matching import (
-    OF_A_SYMPTOM,
-    OF_A_TEST,
-    Conditions,
-    facts_of_symptom,
-    facts_of_test,
-    fits,
-)
-from ...records.toml_file import Choices, Table, Text, TomlError, conditions_in, read_toml
+from ...records import matching
+from ...records.matching import OF_A_SYMPTOM, OF_A_TEST, Conditions
+from ...records.toml_file import Choices, Table, Text, TomlError, read_toml
 from .kinds import Change, Kind
 
 NEVER_BLOCK = (Kind.FIRST_CALL, Kind.FIXED)
@@ -56,7 +50,7 @@ class Waiver(Conditions, kw_only=True, dict=True):
 
     @cached_property
     def conditions(self) -> dict[str, list[str]]:
-        return conditions_in(self, CONDITIONS)
+        return matching.conditions_in(self, CONDITIONS)
 
     @property
     def has_expired(self) -> bool:
@@ -64,11 +58,11 @@ class Waiver(Conditions, kw_only=True, dict=True):
 
     def covers(self, change: Change) -> bool:
         """Every symptom of it, if it is a failure."""
-        facts = facts_of_test(change.key)
+        facts = matching.facts_of_test(change.key)
         facts |= {"change": [change.kind], "gpu": [change.key.model]}
-        parts = [facts_of_symptom(s) | {"known": [s.known or ""]} for s in change.symptoms]
+        parts = [matching.facts_of_symptom(s) | {"known": [s.known or ""]} for s in change.symptoms]
         none: dict[str, list[str]] = {name: [] for name in (*OF_A_SYMPTOM, "known")}
-        return all(fits(self.conditions, facts | part) for part in parts or [none])
+        return all(matching.fits(self.conditions, facts | part) for part in parts or [none])
 
 
 class Config(Table):

@@ -48,10 +48,7 @@ def terminal(decision: Decision) -> Iterator[str]:
     yield printable(f"Before: {decision.before.folder}")
     yield printable(f"After:  {decision.after.folder}")
     yield title("What changed in the environment")
-    rows = [
-        [printable(cell) for cell in (fact, old, "->", new)]
-        for fact, old, new in decision.environment
-    ]
+    rows = [[*map(printable, (fact, old, "->", new))] for fact, old, new in decision.environment]
     yield from (f"  {line.rstrip()}" for line in (aligned(rows, labels=4) if rows else ["nothing"]))
     for kind, groups in decision.sections():
         yield title(heading(kind, groups))

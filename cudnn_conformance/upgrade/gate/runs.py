@@ -136,9 +136,8 @@ class Run:
     def add(self, record: Record, offset: int, any_model: bool, cards: dict[Card, Card]) -> None:
         card = record.gpu and cards.setdefault(record.gpu, record.gpu)
         model = "" if card is None else "any GPU" if any_model else card.model
-        key = Key(
-            model, intern(record.suite), record.case, intern(record.backend), intern(record.variant)
-        )
+        suite, backend, variant = map(intern, (record.suite, record.backend, record.variant))
+        key = Key(model, suite, record.case, backend, variant)
         test = self.tests.get(key)
         if test is None:
             test = self.tests[key] = Test(record.origin == "fuzz", offset, record.share_of_bound)
@@ -149,9 +148,8 @@ class Run:
         test.add(record)
         if record.library:
             self.libraries.add((key.backend, record.library.version))
-        self.results.append(
-            Result(key, card, record.verdict, record.known, record.cudnn, forms_of(record))
-        )
+        forms = forms_of(record)
+        self.results.append(Result(key, card, record.verdict, record.known, record.cudnn, forms))
 
 
 def seen_in(record: Record) -> dict[Identity, Seen]:
@@ -192,9 +190,8 @@ def configurations_not_run(record: Record) -> Counter[tuple[Obstacle, str]]:
             found.update({(obstacle, f"{name}:{engine}"): n for engine, n in engines.items()})
             counted_as = obstacle if obstacle in unnamed else Obstacle.OUT_OF_MEMORY
             unnamed[counted_as] -= sum(engines.values())
-        broken = {
-            e.pin for e in record.failed_engines if e.operation == name and e.verdict in FAULTS
-        }
+        faulty = (engine for engine in record.failed_engines if engine.verdict in FAULTS)
+        broken = {engine.pin for engine in faulty if engine.operation == name}
         for why, count in unnamed.items():
             is_plain = why is Obstacle.SKIPPED and len(broken) == 1  # only that one can have been
             found += Counter({(why, min(broken) if is_plain else f"{name}:{UNNAMED}"): count})

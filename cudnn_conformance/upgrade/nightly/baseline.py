@@ -17,9 +17,8 @@ NIGHT = re.compile(r"(\d{4}-\d\d-\d\d)(?:-(\d+))?")
 
 def nights_in(home: Path) -> list[Path]:
     """The oldest first. One that was killed before its phases were merged is left out."""
-    named = (
-        (NIGHT.fullmatch(file.parent.name), file.parent) for file in home.glob(f"*/{RUN_FILE}")
-    )
+    folders = (file.parent for file in home.glob(f"*/{RUN_FILE}"))
+    named = ((NIGHT.fullmatch(folder.name), folder) for folder in folders)
     dated = [(match[1], int(match[2] or 1), folder) for match, folder in named if match]
     return [folder for *_, folder in sorted(dated)]
 

@@ -40,10 +40,9 @@ class Night:
     def __init__(
         self, home: Path, date: datetime.date, options: Sequence[str], spread: Sequence[str]
     ) -> None:
-        if clash := next((o for o in options if o.partition("=")[0] in OWN_OPTIONS), None):
-            raise FolderError(
-                f"nightly takes no {clash.partition('=')[0]}: it plans the phases itself"
-            )
+        flags = (option.partition("=")[0] for option in options)
+        if flag := next((flag for flag in flags if flag in OWN_OPTIONS), None):
+            raise FolderError(f"nightly takes no {flag}: it plans the phases itself")
         if (latest := home / LATEST).exists() and not latest.is_symlink():
             raise FolderError(f"{latest} is no link, and would be replaced; move it away first")
         self.home, self.date, self.options, self.spread = home, date, options, spread
@@ -85,11 +84,7 @@ class Night:
         own += [f"--conformance-night={self.date}", *options, *self.options]
         code = subprocess.run(pytest_command(own), env=pytest_environment()).returncode
         if (folder / RUN_FILE).exists():
-            selected_none = (
-                code == pytest.ExitCode.NO_TESTS_COLLECTED
-                and not read_description(folder)["planned"]
-            )
-            if not selected_none:
+            if code != pytest.ExitCode.NO_TESTS_COLLECTED or read_description(folder)["planned"]:
                 self.phases[name] = folder
         elif self.phases:
             self.phases[name] = self.never_began(name, folder, code)
@@ -110,19 +105,16 @@ class Night:
         after = load_run(self.folder, policy.across_models)
         before = load_run(self.home / BASELINE, policy.across_models)
         if not before.folder.exists():
-            before.damage = [
-                "there is no baseline yet; `cudnn-conformance accept` makes this night one"
-            ]
+            advice = "`cudnn-conformance accept` makes this night one"
+            before.damage = [f"there is no baseline yet; {advice}"]
         decision = decide(before, after, policy)
 
         (self.folder / DIGEST).write_bytes(msgspec.json.encode(digest_of(after)))
         nights = nights_in(self.home)
-        history = slimmed(
-            map(saved_digest, nights[: nights.index(self.folder) + 1][-HISTORY_NIGHTS:])
-        )
-        (self.folder / "history.json").write_text(
-            json.dumps(msgspec.to_builtins([*sightings(history).values()]))
-        )
+        recent = nights[: nights.index(self.folder) + 1][-HISTORY_NIGHTS:]
+        history = slimmed(map(saved_digest, recent))
+        seen = msgspec.to_builtins([*sightings(history).values()])
+        (self.folder / "history.json").write_text(json.dumps(seen))
         for form, name in (("markdown", "gate.md"), ("json", "gate.json")):
             (self.folder / name).write_text(render(decision, form) + "\n", encoding="utf-8")
         junits = {name: folder / "junit.xml" for name, folder in self.phases.items()}

@@ -51,17 +51,13 @@ def speed(decision: Decision) -> Plot | None:
     """Each pass's time after over its time before, against how long it took."""
     styles = {Kind.SLOWDOWN: "bad", Kind.FIXED: "good"}
     flagged = {(c.key, c.pass_name): styles[c.kind] for c in decision.changes if c.pass_name}
-    points = [
-        (
-            median(was) * 1e6,
-            median(now) * 1e6,
-            flagged.get((key, name), "plain"),
-            f"{key.label} {name}",
-        )
-        for key, new in decision.after.tests.items()
-        if new.timings and (old := decision.before.tests.get(key))
-        for name, (was, now) in paired_samples(old, new).items()
-    ]
+    points = []
+    for key, new in decision.after.tests.items():
+        if new.timings and (old := decision.before.tests.get(key)):
+            for name, samples in paired_samples(old, new).items():
+                was, now = (median(own) * 1e6 for own in samples)
+                tip = f"{key.label} {name}: {was:,.1f} to {now:,.1f} µs"
+                points.append((was, now, flagged.get((key, name), "plain"), tip))
     if not points:
         return None
     points = sorted(points, key=lambda point: point[2] != "plain")[-MOST_MARKS:]
@@ -76,15 +72,7 @@ def speed(decision: Decision) -> Plot | None:
         "time before, in µs",
         [(x(decade), f"{10**decade:,g}") for decade in range(int(x.low), int(x.high) + 1)],
         [(y(math.log2(ratio)), f"{ratio:.3g}×") for ratio in ratios],  # noqa: RUF001
-        [
-            Mark(
-                x(math.log10(was)),
-                y(math.log2(now / was)),
-                style,
-                f"{what}: {was:,.1f} to {now:,.1f} µs",
-            )
-            for was, now, style, what in points
-        ],
+        [Mark(x(math.log10(was)), y(math.log2(now / was)), *how) for was, now, *how in points],
         {"bad": "slower", "good": "faster", "plain": "within noise or threshold"},
     )
 

@@ -23,9 +23,8 @@ WORST_FIRST = ("failed", "known", "proven", "passed", "fallback", "unsupported")
 
 def matrix(run: Run) -> dict[tuple[str, str], dict[str, list[tuple[str, int]]]]:
     """By op and backend, and then by type: how many tests ended in each way."""
-    counts: dict[tuple[str, str], dict[str, Counter[str]]] = defaultdict(
-        lambda: defaultdict(Counter)
-    )
+    counts: dict[tuple[str, str], dict[str, Counter[str]]]
+    counts = defaultdict(lambda: defaultdict(Counter))
     for r in run.results:
         if r.key.op in CASE_TYPES and r.key.suite != "speed":
             for dtype in {form.dtype for form in r.forms}:
@@ -49,17 +48,11 @@ def cards(run: Run) -> list[tuple[str, list[int]]]:
 def changes(decision: Decision) -> Iterator[Section]:
     for kind, groups in decision.sections():
         calm = "good" if kind is Kind.FIXED else "warn"
-        yield {
-            "title": heading(kind, groups),
-            "groups": [
-                [
-                    cause,
-                    "bad" if own[0].blocks else calm,
-                    [[c.key.label, c.detail, "; ".join(c.remarks), c.rerun or ""] for c in own],
-                ]
-                for cause, own in groups
-            ],
-        }
+        shown = []
+        for cause, own in groups:
+            rows = [[c.key.label, c.detail, "; ".join(c.remarks), c.rerun or ""] for c in own]
+            shown.append([cause, "bad" if own[0].blocks else calm, rows])
+        yield {"title": heading(kind, groups), "groups": shown}
 
 
 def findings(run: Run, digests: Sequence[Digest]) -> Iterator[Section]:
@@ -98,10 +91,9 @@ def timings(run: Run) -> Section:
         if test.timings:
             times = (f"{name} {microseconds(own)}" for name, own in samples_of(test).items())
             first = test.timings[0]
-            memory = (
-                "" if first.scratch_bytes is None else f"; {first.scratch_bytes / 2**20:,.1f} MiB"
-            )
-            remarks = f"first call {first.first_call_seconds:.2f} s{memory}"
+            remarks = f"first call {first.first_call_seconds:.2f} s"
+            if first.scratch_bytes is not None:
+                remarks += f"; {first.scratch_bytes / 2**20:,.1f} MiB"
             remarks += "; without cuDNN" * bool(test.fallback)
             groups[f"{key.op} in {key.backend}"].append([key.label, ", ".join(times), remarks, ""])
     return {"title": "Timings", "groups": [[name, "plain", rows] for name, rows in groups.items()]}
