@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cases import Case
-from ..cases.base import Padding, Shape, Tensors
-from ..cases.spatial import SpatialCase
+from ..cases import Case, Padding, Shape, SpatialCase, Tensors
 
 Fetch = Callable[[], Tensors]
 Passes = Iterator[Fetch]

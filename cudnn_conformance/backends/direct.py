@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from ..cases.base import Tensors
-from ..libcudnn.engine import Engine
-from ..numerics.verdicts import Kind
+from ..cases import Tensors
+from ..libcudnn import Engine
+from ..numerics import Kind
 
 NAN_BYTE = 0xFF  # all bits set is a NaN in every float type
 

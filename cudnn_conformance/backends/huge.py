@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..cases.base import Case
-from ..cases.folding import Axes, fold_of, folded_shape
+from ..cases import Case, fold_of
+from ..cases.folding import Axes, folded_shape
 from ..cases.sampling import Once, placed_once, sampled, shape_of, strides_of
 from .common import from_layout, to_layout
 

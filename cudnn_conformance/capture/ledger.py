@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from ..cases import Case
-from ..cases.base import LAYOUTS
-from ..ops.conv.case import Conv
+from ..cases import LAYOUTS, Case
+from ..ops.conv import Conv
 from ..ops.convtranspose.case import transposed
 from ..ops.reading import Work, with_tf32
 

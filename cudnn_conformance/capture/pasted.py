@@ -7,9 +7,8 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..cases import Case
-from ..cases.base import LAYOUTS
-from ..ops.conv.case import Conv
+from ..cases import LAYOUTS, Case
+from ..ops.conv import Conv
 from .assembly import REACH, Excerpt, Outcome, outcomes
 from .errors import FORMS
 from .errors.form import Form

@@ -1,7 +1,8 @@
 """A check is what one test does in a worker. Retries and records are the same for all of them."""
 
 from .base import Check, Context
+from .judge import Judgement
 
 CaseCheck = Check
 
-__all__ = ["CaseCheck", "Check", "Context"]
+__all__ = ["CaseCheck", "Check", "Context", "Judgement"]

@@ -9,7 +9,7 @@ from ..cases import Case
 from ..cases.base import MAX_HOST_ELEMENTS
 from ..cases.effort import PRODUCTS_PER_SECOND
 from ..host.gpus import Gpu
-from ..numerics.verdicts import BEYOND_THE_HOST
+from ..numerics import BEYOND_THE_HOST
 from ..ops import effort
 
 FIRST_WITH_BF16 = 8.0  # before it, a framework emulates the type or fails

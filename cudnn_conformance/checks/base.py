@@ -6,8 +6,7 @@ from typing import ClassVar
 from ..backends.direct import Memory
 from ..cases import Case
 from ..host.gpus import Gpu
-from ..numerics.rounding import Reference
-from ..numerics.trial import Trial
+from ..numerics import Reference, Trial
 from ..ops import effort, trials_of
 from ..workers.card import Card
 from ..workers.messages import Job

@@ -7,9 +7,9 @@ from ..backends import BACKENDS
 from ..backends.common import engines_for
 from ..backends.direct import USUAL_MEMORY, Memory
 from ..cases import Case
-from ..libcudnn.engine import Engine
+from ..libcudnn import Engine
 from ..libcudnn.heuristics import MODES
-from ..numerics.verdicts import Verdict
+from ..numerics import Verdict
 from ..ops import OPS, planted_trials, trials_of
 from ..workers.messages import Fault, Invocation
 from ..workers.worker import Worker

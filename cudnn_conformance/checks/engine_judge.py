@@ -7,13 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..cases import Case, Tensors
-from ..libcudnn.engine import Engine
-from ..libcudnn.log import Call
-from ..numerics.results import Compared, comparisons
-from ..numerics.trial import Trial
-from ..numerics.verdicts import Verdict
-from ..ops.op import op_of
-from ..records.schema import Coverage, FailedEngine, Obstacle, figure
+from ..libcudnn import Call, Engine
+from ..numerics import Compared, Trial, Verdict, comparisons
+from ..ops import op_of
+from ..records import Coverage, FailedEngine, Obstacle, figure
 from ..workers.messages import Declined, Fault, PassResult
 from .judge import Judgement, digest, judge_fault, judge_result
 

@@ -7,14 +7,11 @@ from hashlib import sha1
 from typing import Any
 
 from ..cases import Case
-from ..libcudnn.engine import Engine
-from ..libcudnn.log import Call
-from ..numerics.results import Allowance, Compared, comparisons
-from ..numerics.trial import Trial
-from ..numerics.verdicts import SOUND, Kind, Verdict
-from ..ops.op import calls_for, op_of, unproven
-from ..records.schema import Coverage, FailedEngine, Timing, figure
-from ..records.symptoms import Symptom, of_a_fault
+from ..libcudnn import Call, Engine
+from ..numerics import SOUND, Allowance, Compared, Kind, Trial, Verdict, comparisons
+from ..ops import calls_for, op_of, unproven
+from ..records import Coverage, FailedEngine, Symptom, Timing, figure
+from ..records.symptoms import of_a_fault
 from ..workers.messages import Execution, Fault, PassResult
 from ..workers.worker import HarnessError
 

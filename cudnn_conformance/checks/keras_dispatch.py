@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..keras_layers.case import KerasRnn
 from ..keras_layers.criteria import KerasBackend, obstacles
-from ..numerics.verdicts import Kind, Verdict
+from ..numerics import Kind, Verdict
 from ..workers.worker import Worker
 from .base import Check, Context
 from .judge import Judgement

@@ -9,10 +9,7 @@ import numpy as np
 
 from ..backends.common import Strided
 from ..cases import Case
-from ..numerics.fills import Fill, generator
-from ..numerics.rounding import Problem
-from ..numerics.trial import Trial
-from ..numerics.verdicts import Kind, Verdict
+from ..numerics import Fill, Kind, Problem, Trial, Verdict, generator
 from ..ops import trials_of
 from ..workers import allocation
 from ..workers.messages import Execution, Fault, Invocation, Job

@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 
 from ..cases import Case
-from ..libcudnn.engine import Engine
+from ..libcudnn import Engine
 from ..ops import OPS
 
 ALL, PRECOMPILED = "all", "precompiled"

@@ -6,10 +6,10 @@ from typing import Any
 
 from ..backends.direct import Choice
 from ..cases import Case
-from ..libcudnn.engine import Engine
-from ..numerics.verdicts import Verdict
-from ..ops.conv.case import Conv
-from ..records.schema import figure
+from ..libcudnn import Engine
+from ..numerics import Verdict
+from ..ops.conv import Conv
+from ..records import figure
 from ..workers.messages import Fault
 from ..workers.worker import Worker
 from .base import Check, Context

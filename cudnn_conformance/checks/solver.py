@@ -7,8 +7,7 @@ from typing import NamedTuple
 from threadpoolctl import threadpool_limits
 
 from ..cases import Case
-from ..numerics.rounding import Reference
-from ..numerics.trial import Trial
+from ..numerics import Reference, Trial
 from ..ops import effort
 
 Trials = tuple[Trial, ...]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..records.schema import Timing
+from ..records import Timing
 from ..workers.messages import Fault, Timed
 from ..workers.worker import Worker
 from .base import Check, Context

@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 
 from ..backends.direct import NAN_BYTE, Memory, Poison
-from ..cases import Case
-from ..cases.folding import is_folded
-from ..libcudnn.engine import Engine
-from ..numerics.trial import Trial
-from ..numerics.verdicts import Kind, Verdict
-from ..records.schema import Obstacle
+from ..cases import Case, is_folded
+from ..libcudnn import Engine
+from ..numerics import Kind, Trial, Verdict
+from ..records import Obstacle
 from ..workers.allocation import bytes_asked
 from ..workers.messages import Declined, Fault, Staged, Sweep
 from ..workers.worker import Worker

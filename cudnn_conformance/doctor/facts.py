@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..host.gpus import Gpu
-from ..numerics.verdicts import SOUND, Verdict
+from ..numerics import SOUND, Verdict
 
 
 @dataclass(frozen=True)

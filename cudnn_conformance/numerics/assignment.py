@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from ..cases import Tensors
-from ..cases.folding import as_drawn
+from ..cases import Tensors, as_drawn
 from .fills import Fill, generator
 from .rounding import Bounds, Problem, Reference
 from .trial import Trial

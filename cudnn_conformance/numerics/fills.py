@@ -6,7 +6,7 @@ from enum import StrEnum
 import numpy as np
 from numpy.random import Generator
 
-from ..cases.base import Case, Shape
+from ..cases import Case, Shape
 
 # In longer real-valued sums, the allowance for rounding would grow until it hid TF32.
 MAX_REAL_TERMS = 4096

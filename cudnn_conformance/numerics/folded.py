@@ -6,8 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from ..cases import Tensors
-from ..cases.folding import fold_of, is_folded, periodic
+from ..cases import Tensors, fold_of, is_folded, periodic
 from ..cases.sampling import Once, crossings, fold_index
 from .assignment import Assignment
 from .fills import Fill

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cases import Case
-from ..cases.folding import fold_of, is_folded, periodic
+from ..cases import Case, fold_of, is_folded, periodic
 from .fills import Fill, generator
 from .trial import AnsweredTrial, Trial
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from ..cases import Case, Tensors
-from ..cases.folding import is_repeated
+from ..cases import Case, Tensors, is_repeated
 from .compare import Comparison, compare
 from .rounding import Bounds, Problem
 from .surveys import compare_survey

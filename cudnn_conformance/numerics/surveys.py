@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from ..cases import Case
-from ..cases.folding import fold_of
+from ..cases import Case, fold_of
 from ..cases.sampling import fold_index, sampled, shape_of, strides_of, unpacked
 from .compare import Comparison, difference, errors_of, flaws_in, of_wrong_form, shares_of_bound
 from .rounding import Bound

@@ -2,13 +2,10 @@
 
 import pkgutil
 
-from ..cases import Case, Tensors
-from ..cases.effort import Effort
+from ..cases import Case, Effort, Tensors
 from ..cases.grammar import read_id
-from ..numerics.fills import Fill
+from ..numerics import Fill, Reference, Trial
 from ..numerics.planted import with_planted_values
-from ..numerics.rounding import Reference
-from ..numerics.trial import Trial
 from .op import Op, calls_for, op_of, unproven, workload_named
 
 __all__ = ["OPS", "Op", "calls_for", "op_of", "unproven"]

@@ -2,8 +2,7 @@
 
 from contextlib import suppress
 
-from ..cases import Case, CaseError
-from ..cases.dice import Dice
+from ..cases import Case, CaseError, Dice
 from . import OPS
 
 MAX_FUZZED_ELEMENTS = 2**17

@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from pathlib import Path
 
-from ..cases.base import Case, CaseError
+from ..cases import Case, CaseError
 from . import parse_case
 
 MAX_FILE_BYTES = 32 * 2**20

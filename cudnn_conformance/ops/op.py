@@ -9,18 +9,10 @@ from typing import Any, NamedTuple
 
 from numpy.random import Generator
 
-from ..cases import Case, Tensors
-from ..cases.dice import Dice
-from ..cases.effort import Effort
-from ..libcudnn.constants import logged_name
-from ..libcudnn.engine import Engine
-from ..libcudnn.log import Call
-from ..libcudnn.messages import Message
-from ..numerics.assignment import Assignment
-from ..numerics.fills import Fill
-from ..numerics.results import Allowance, nothing_more
-from ..numerics.rounding import Bounds, Problem, Reference
-from ..numerics.trial import Trial
+from ..cases import Case, Dice, Effort, Tensors
+from ..libcudnn import Call, Engine, Message, logged_name
+from ..numerics import Allowance, Assignment, Bounds, Fill, Problem, Reference, Trial
+from ..numerics.results import nothing_more
 from .reading import Work
 
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..cases import Case, CaseError
-from ..cases.base import Padding, Shape
+from ..cases import Case, CaseError, Padding, Shape
 from ..cases.folding import judgeable
 from ..libcudnn.described import LOGGED_TYPES, Described, layout_of
 

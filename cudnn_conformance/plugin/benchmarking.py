@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import asdict
 
-from ..records.schema import Record
+from ..records import Record
 
 elapsed = [0.0]
 

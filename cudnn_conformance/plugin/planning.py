@@ -9,8 +9,7 @@ from typing import Any
 
 import pytest
 
-from ..cases import Case
-from ..cases.folding import is_folded
+from ..cases import Case, is_folded
 from ..checks import Check
 from ..checks.direct import on_engines
 from ..ops import CASE_TYPES, parse_case

@@ -12,11 +12,10 @@ from typing import Any
 import pytest
 
 from .. import __version__
-from ..numerics.verdicts import Verdict
+from ..numerics import Verdict
+from ..records import Record, failures_of, leading_failure
 from ..records.codec import decoded
-from ..records.failures import failures_of, leading_failure
 from ..records.folder import FolderError, RunFolder, append_line, new_folder, now, writing
-from ..records.schema import Record
 from .lineup import Lineup
 from .rerun import rerun_command
 from .session import TRIMMED, ConformanceSession

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 
 from ..host.launch import COMMAND_VARIABLE
 from ..ops import CASE_TYPES
-from ..records.failures import Failure
+from ..records import Failure, Record
 from ..records.keys import CASE_SUITES
-from ..records.schema import Record
 from .options import DEFAULT_TIMEOUT, MAX_REPEAT, Options
 
 EXPECTED_FAILURES = 5  # in the rerun of a failure that comes only sometimes

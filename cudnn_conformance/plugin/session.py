@@ -18,10 +18,10 @@ from ..checks import Check, Context
 from ..checks.solver import Solver
 from ..host.allocator import reuse_freed_memory
 from ..host.terminal import printable, printable_lines
-from ..numerics.verdicts import Verdict
+from ..numerics import Verdict
+from ..records import Record
 from ..records.codec import encoded
 from ..records.known import KnownIssues
-from ..records.schema import Record
 from ..runner.breaker import Breaker
 from ..runner.runner import Runner
 from ..summary.text import explanation

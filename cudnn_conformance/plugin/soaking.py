@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from ..host.terminal import printable
-from ..records.failures import leading_failure
+from ..records import leading_failure
 from ..records.folder import now
 from ..runner.soak import Soak
 from ..runner.tally import Tally

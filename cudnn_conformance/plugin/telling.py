@@ -6,7 +6,7 @@ import pytest
 
 from ..host.terminal import printable, printable_lines
 from ..ops import CASE_TYPES
-from ..records.schema import Record
+from ..records import Record
 from ..runner import watch
 from ..summary import engine_tables
 from ..summary import text as summary

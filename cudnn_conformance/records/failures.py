@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ..numerics.verdicts import Verdict
+from ..numerics import Verdict
 from .schema import Attempt, Ending, FailedEngine, Record
 from .symptoms import Identity, Symptom
 

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
-from ..cases.base import LAYOUTS
+from ..cases import LAYOUTS
 from .schema import Record
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 from packaging.specifiers import SpecifierSet
 
-from ..numerics.verdicts import Verdict
+from ..numerics import Verdict
 from ..ops import parse_case
 from .failures import failures_of, leading_failure
 from .known_file import COMPARISON, RANGES, Entry

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta, UnsetType, to_builtins
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from ..numerics.verdicts import SOUND, Verdict
+from ..numerics import SOUND, Verdict
 from ..ops import CASE_TYPES
 from .matching import OF_A_SYMPTOM, OF_A_TEST, Conditions, choices, conditions_in
 from .toml_file import Choices, Table, Text, TomlError, did_you_mean, read_toml

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import UNSET, field, to_builtins
 
-from ..numerics.verdicts import Kind
+from ..numerics import Kind
 from ..ops import CASE_TYPES
 from .keys import BACKEND_NAMES, CASE_SUITES, Key
 from .symptoms import Symptom

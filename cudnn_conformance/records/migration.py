@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ..numerics.verdicts import FAULTS, Kind, Verdict
+from ..numerics import FAULTS, Kind, Verdict
 from .schema import Attempt, Ending, Record
 from .symptoms import Symptom, added_up, of_a_fault
 

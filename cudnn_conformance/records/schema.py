@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
-from ..numerics.verdicts import SOUND, Verdict
+from ..numerics import SOUND, Verdict
 from .keys import Key, op_named
 from .symptoms import Symptom
 

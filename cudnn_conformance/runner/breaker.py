@@ -6,9 +6,7 @@ from dataclasses import replace
 from ..checks import Check
 from ..doctor import diagnose_backend
 from ..ops import OPS, parse_case
-from ..records.failures import leading_failure
-from ..records.schema import Record
-from ..records.symptoms import Identity
+from ..records import Identity, Record, leading_failure
 from ..summary.findings import headline
 from ..workers.messages import Ping
 from ..workers.worker import StartError

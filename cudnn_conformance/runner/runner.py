@@ -7,13 +7,12 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from ..backends import BACKENDS
-from ..checks import Check, Context
+from ..checks import Check, Context, Judgement
 from ..checks.admission import why_not_here
-from ..checks.judge import Judgement, judge_fault
-from ..numerics.verdicts import Verdict
-from ..records import schema
+from ..checks.judge import judge_fault
+from ..numerics import Verdict
+from ..records import Record, schema
 from ..records.known import KnownIssues
-from ..records.schema import Record
 from ..workers.card import Card
 from ..workers.pool import WorkerPool
 from ..workers.worker import StartError, Worker

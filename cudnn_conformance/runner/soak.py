@@ -7,12 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from ..backends.common import CACHED_CASES
-from ..cases.folding import is_folded
-from ..checks.base import Check
-from ..checks.judge import Judgement, judge
-from ..numerics.fills import Fill
-from ..numerics.trial import Trial
-from ..numerics.verdicts import Verdict
+from ..cases import is_folded
+from ..checks import Check, Judgement
+from ..checks.judge import judge
+from ..numerics import Fill, Trial, Verdict
 from ..workers import ballast
 from ..workers.messages import Burst, Execution, Fault, Invocation, Job, Progress
 from ..workers.worker import Worker

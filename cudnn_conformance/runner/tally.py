@@ -6,10 +6,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ..checks import Check
-from ..checks.judge import Judgement
-from ..numerics.verdicts import Verdict
-from ..ops.op import op_of
+from ..checks import Check, Judgement
+from ..numerics import Verdict
+from ..ops import op_of
 from ..records.schema import Attempt, FailedEngine, HeardCall, Library, Proof, Record, figure
 from ..records.symptoms import Identity, Symptom, added_up
 from ..workers.worker import Worker

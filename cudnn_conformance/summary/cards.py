@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
-from ..numerics.verdicts import SOUND, Verdict
-from ..records.schema import Card
+from ..numerics import SOUND, Verdict
+from ..records import Card
 
 CARD_COLUMNS = ("tests", "fallback", "known", "failed", "intermittent", "passed on another")
 

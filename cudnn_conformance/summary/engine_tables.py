@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from ..cases.precision import PRECISIONS
+from ..cases import PRECISIONS
 from ..ops import OPS
+from ..records import Record
 from ..records.forms import named_form
-from ..records.schema import Record
 from .text import aligned
 
 PASS_ORDER = {"fwd": 0, "dgrad": 1}

@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..numerics.verdicts import Verdict
-from ..records.failures import Failure, failures_of, rate
-from ..records.schema import Record
+from ..numerics import Verdict
+from ..records import Failure, Record, failures_of, rate
 
 
 def headline(failure: Failure) -> str:

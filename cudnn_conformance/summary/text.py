@@ -4,10 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
-from ..numerics.verdicts import BEYOND_THE_HOST, SOUND, Verdict
-from ..records.failures import Failure, failures_of, rate
+from ..numerics import BEYOND_THE_HOST, SOUND, Verdict
+from ..records import FailedEngine, Failure, Record, failures_of, rate
 from ..records.forms import conversions_of
-from ..records.schema import FailedEngine, Record
 from .cards import CARD_COLUMNS, card_name, card_rows
 from .findings import Finding, headline, second_opinion
 

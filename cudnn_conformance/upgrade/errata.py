@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..ops import parse_case
-from ..ops.conv.case import Conv
+from ..ops.conv import Conv
+from ..records import Record
 from ..records.keys import NAMED_BY_ID
-from ..records.schema import Record
 from ..summary.text import tests
 
 OPERATIONS = {"fwd": "ConvFwd", "dgrad": "ConvBwdData", "wgrad": "ConvBwdFilter"}

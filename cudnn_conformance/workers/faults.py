@@ -8,7 +8,7 @@ from ..backends.common import Unsupported
 from ..backends.direct import Trespass
 from ..host.launch import PACKAGE
 from ..libcudnn.status import CudnnError, find_status
-from ..numerics.verdicts import Verdict
+from ..numerics import Verdict
 from . import allocation
 from .messages import BackendBug, Fault
 from .stopwatch import NoStopwatch

@@ -6,9 +6,8 @@ from typing import Any
 
 from ..backends.direct import Memory, Offence
 from ..cases import Case, Tensors
-from ..libcudnn.engine import Engine
-from ..libcudnn.log import Call
-from ..numerics.verdicts import Verdict
+from ..libcudnn import Call, Engine
+from ..numerics import Verdict
 
 
 @dataclass(frozen=True)

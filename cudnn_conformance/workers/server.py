@@ -17,7 +17,7 @@ from ..backends.common import Settings, Unsupported
 from ..cases import Case
 from ..libcudnn import candidate, discovery
 from ..libcudnn.log import Witness
-from ..numerics.fills import Fill
+from ..numerics import Fill
 from ..ops import OPS, make_inputs, parse_case
 from .allocation import Gauge
 from .bursts import run_burst

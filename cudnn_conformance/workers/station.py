@@ -7,8 +7,8 @@ from typing import Any
 from ..backends.common import Fetch, Passes, file_for
 from ..backends.direct import Memory, Trespass
 from ..cases import Case, Tensors
-from ..libcudnn.engine import Engine
-from ..libcudnn.log import Call, Witness
+from ..libcudnn import Call, Engine
+from ..libcudnn.log import Witness
 from .allocation import Gauge
 from .messages import PassResult
 

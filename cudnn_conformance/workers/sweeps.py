@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ..backends.common import Passes
-from ..cases.folding import is_folded
-from ..libcudnn.engine import Engine
+from ..cases import is_folded
+from ..libcudnn import Engine
 from .faults import fault_of, is_declined
 from .messages import Declined, Fault, PassResult, Staged, Sweep
 from .repeats import Repeats

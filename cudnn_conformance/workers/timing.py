@@ -9,8 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..backends.common import Repeatable
-from ..cases import Case, Tensors
-from ..cases.folding import as_drawn
+from ..cases import Case, Tensors, as_drawn
 from .messages import Timing
 from .station import Station
 from .stopwatch import on_the_device, on_the_host

@@ -20,7 +20,7 @@ from ..host.children import EXIT_SECONDS, how_it_ended, killer_of, with_this_pac
 from ..host.gpus import Gpu
 from ..host.terminal import printable, printable_lines
 from ..libcudnn.status import status_of
-from ..numerics.verdicts import Verdict
+from ..numerics import Verdict
 from .messages import (
     BackendBug,
     Done,

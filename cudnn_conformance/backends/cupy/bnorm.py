@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...cases.base import Tensors
-from ...cases.folding import is_folded
-from ...libcudnn.constants import BatchNormMode, BatchNormOps, logged_name
-from ...libcudnn.engine import Engine
-from ...ops.bnorm.case import BNorm
+from ...cases import Tensors, is_folded
+from ...libcudnn import Engine, logged_name
+from ...libcudnn.constants import BatchNormMode, BatchNormOps
+from ...ops.bnorm import BNorm
 from ..common import Passes, Repeatable, Unsupported
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, cudnn, overwriting

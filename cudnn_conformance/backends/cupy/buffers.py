@@ -7,7 +7,7 @@ from functools import cache
 import cupy
 import numpy as np
 
-from ...numerics.verdicts import Kind
+from ...numerics import Kind
 from ..direct import Offence, Poison
 
 GUARD_BYTES = 2**14

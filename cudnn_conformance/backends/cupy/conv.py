@@ -5,11 +5,10 @@ from functools import partial
 
 import cupy
 
-from ...cases.base import Tensors
-from ...cases.precision import FLOAT32
-from ...libcudnn.engine import Engine
+from ...cases import FLOAT32, Tensors
+from ...libcudnn import Engine
 from ...libcudnn.heuristics import MODES, USUAL_MODES
-from ...ops.conv.case import Conv
+from ...ops.conv import Conv
 from ..common import Fetch, Passes, Repeatable
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, overwriting, settings

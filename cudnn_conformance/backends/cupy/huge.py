@@ -5,10 +5,8 @@ from collections.abc import Sequence
 import cupy
 import numpy as np
 
-from ...cases.folding import fold_of
-from ...cases.precision import Float
+from ...cases import Float, SpatialCase, fold_of
 from ...cases.sampling import shape_of
-from ...cases.spatial import SpatialCase
 from ..common import to_layout
 from ..direct import Memory
 from ..huge import Arrays

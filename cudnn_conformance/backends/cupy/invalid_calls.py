@@ -5,13 +5,12 @@ None is undefined behaviour: were one accepted, it would touch only memory that 
 
 from dataclasses import replace
 
-from ...cases.base import Shape
-from ...cases.precision import FLOAT32
+from ...cases import FLOAT32, Shape
 from ...libcudnn import constants, graph, heuristics
 from ...libcudnn.binding import Descriptor, TensorLayout, ints
-from ...numerics.fills import Fill
+from ...numerics import Fill
 from ...ops import make_inputs
-from ...ops.rnn.case import Rnn
+from ...ops.rnn import Rnn
 from .buffers import Buffer
 from .library import call, cudnn, overwriting
 from .memory import Arena

@@ -6,12 +6,11 @@ from typing import Any, TypeVar
 
 import cupy
 
-from ...cases.base import Case
-from ...libcudnn import discovery
+from ...cases import Case
+from ...libcudnn import CudnnError, discovery
 from ...libcudnn.binding import Cudnn, one_and_zero
 from ...libcudnn.constants import MathType
-from ...libcudnn.status import CudnnError
-from ...numerics.verdicts import Kind
+from ...numerics import Kind
 from ..common import Settings
 from ..direct import Offence, Trespass
 

@@ -5,10 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ...cases.base import Padding, Tensors
-from ...cases.folding import is_repeated
-from ...cases.precision import Float
-from ...cases.spatial import SpatialCase
+from ...cases import Float, Padding, SpatialCase, Tensors, is_repeated
 from ..common import Fetch, has_padding
 from ..direct import USUAL_MEMORY, Memory, Trespass
 from .buffers import Buffer

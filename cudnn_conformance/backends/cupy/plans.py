@@ -7,12 +7,11 @@ from functools import cached_property, lru_cache
 
 import cupy
 
-from ...libcudnn import graph, heuristics
+from ...libcudnn import CudnnError, Engine, Status, graph, heuristics
 from ...libcudnn.constants import HeuristicMode
-from ...libcudnn.engine import Engine
 from ...libcudnn.legacy import LegacyPass, LegacyPlan
-from ...libcudnn.status import CudnnError, Status, unless_not_supported
-from ...ops.conv.case import Conv
+from ...libcudnn.status import unless_not_supported
+from ...ops.conv import Conv
 from ..common import CACHED_CASES, Unsupported
 from ..direct import Memory
 from .library import cudnn, math_type, settings, two_or_more

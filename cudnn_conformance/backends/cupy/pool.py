@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ...cases.base import Tensors
-from ...cases.folding import is_folded
+from ...cases import Tensors, is_folded
+from ...libcudnn import Engine, logged_name
 from ...libcudnn.binding import Descriptor, ints
-from ...libcudnn.constants import NanPropagation, PoolingMode, logged_name
-from ...libcudnn.engine import Engine
-from ...ops.pool.case import Pool
+from ...libcudnn.constants import NanPropagation, PoolingMode
+from ...ops.pool import Pool
 from ..common import Passes, Repeatable, Unsupported, has_padding, split_padding
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, cudnn, overwriting, settings, two_or_more

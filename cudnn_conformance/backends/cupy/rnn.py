@@ -6,11 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...cases.base import Shape, Tensors
+from ...cases import Shape, Tensors
+from ...libcudnn import Engine
 from ...libcudnn import constants as c
 from ...libcudnn.binding import DATA_TYPES, Descriptor, ints
-from ...libcudnn.engine import Engine
-from ...ops.rnn.case import Rnn
+from ...ops.rnn import Rnn
 from ..common import CACHED_CASES, Passes, Repeatable
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, cudnn, math_type

@@ -6,10 +6,9 @@ from functools import lru_cache
 
 from ...libcudnn.constants import HeuristicMode
 from ...libcudnn.status import unless_not_supported
-from ...numerics.fills import Fill
-from ...numerics.verdicts import Kind
+from ...numerics import Fill, Kind
 from ...ops import make_inputs
-from ...ops.conv.case import Conv
+from ...ops.conv import Conv
 from ..common import CACHED_CASES
 from ..direct import USUAL_MEMORY, Choice, Offence, Trespass
 from .conv import Operands

@@ -6,12 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ...cases.base import Shape
-from ...cases.precision import Float
-from ...cases.spatial import SpatialCase
+from ...cases import Float, Shape, SpatialCase
 from ...cases.strides import axes_in_memory, strides_in
 from ...libcudnn.binding import DATA_TYPES, USUAL_ALIGNMENT, Descriptor, TensorLayout
-from ...numerics.verdicts import Kind
+from ...numerics import Kind
 from ..common import Unsupported
 from ..direct import Memory, Offence
 from .buffers import GAP_WRITTEN, Buffer

@@ -4,8 +4,8 @@ from functools import partial
 
 from jax import Array, lax
 
-from ...cases.base import Padding
-from ...ops.conv.case import Conv
+from ...cases import Padding
+from ...ops.conv import Conv
 from .programs import Named, differentiate, precision_of, spread
 
 

@@ -5,7 +5,7 @@ from functools import partial
 import jax
 from jax import Array
 
-from ...ops.convtranspose.case import ConvTranspose
+from ...ops.convtranspose import ConvTranspose
 from ..common import in_layout
 from .conv import convolve, with_bias
 from .programs import Named, differentiate

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ...ops.pool.case import Pool
+from ...ops.pool import Pool
 from ..common import in_layout
 from .programs import Named, differentiate
 

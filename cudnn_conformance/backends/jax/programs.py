@@ -13,9 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ...cases.base import Case, Tensors
-from ...cases.folding import is_repeated
-from ...cases.spatial import SpatialCase
+from ...cases import Case, SpatialCase, Tensors, is_repeated
 from ..common import (
     CACHED_CASES,
     COMPILED_AHEAD,

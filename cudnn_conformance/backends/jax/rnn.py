@@ -8,8 +8,8 @@ import numpy as np
 from jax import Array, lax
 from jax.experimental import rnn as cudnn_rnn
 
-from ...cases.base import Tensors
-from ...ops.rnn.case import Rnn
+from ...cases import Tensors
+from ...ops.rnn import Rnn
 from ...ops.rnn.weights import packed
 from ..common import Passes, rearranged
 from .programs import Named, differentiate, on_gpu, precision_of

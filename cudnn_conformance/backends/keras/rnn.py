@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from ...cases.base import Tensors
+from ...cases import Tensors
 from ...keras_layers.case import KerasRnn
 from ...keras_layers.criteria import Mask
 from ..common import CACHED_CASES, Passes

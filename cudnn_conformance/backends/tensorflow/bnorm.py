@@ -6,8 +6,8 @@ from dataclasses import replace
 import tensorflow as tf
 from tensorflow import Tensor
 
-from ...cases.base import Tensors
-from ...ops.bnorm.case import BNorm
+from ...cases import Tensors
+from ...ops.bnorm import BNorm
 from ..common import Passes, Unsupported
 from .indexing import has_overflowing_tensor
 from .programs import Named

@@ -7,8 +7,8 @@ from functools import partial
 import tensorflow as tf
 from tensorflow import Tensor
 
-from ...cases.base import Tensors
-from ...ops.conv.case import Conv
+from ...cases import Tensors
+from ...ops.conv import Conv
 from ..common import Passes, in_layout
 from .conv_ops import ConvOps
 from .indexing import reduced, spared_a_transpose

@@ -5,8 +5,8 @@ from typing import Any
 import tensorflow as tf
 from tensorflow import Tensor
 
-from ...cases.base import Padding, Shape
-from ...ops.conv.case import Conv
+from ...cases import Padding, Shape
+from ...ops.conv import Conv
 from ..common import in_layout, split_padding
 from .indexing import has_overflowing_tensor
 from .spatial import cropped, data_format, padded, pads_like_same

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import tensorflow as tf
 
-from ...cases.spatial import SpatialCase
+from ...cases import SpatialCase
 from ..common import to_layout
 from ..huge import Arrays
 from . import runtime

@@ -11,8 +11,7 @@ from typing import TypeVar
 
 from tensorflow import Tensor
 
-from ...cases.base import Shape
-from ...cases.spatial import SpatialCase
+from ...cases import Shape, SpatialCase
 
 Spatial = TypeVar("Spatial", bound=SpatialCase)
 

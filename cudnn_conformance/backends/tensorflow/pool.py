@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
-from ...cases.base import Padding, Tensors
-from ...ops.pool.case import Pool
+from ...cases import Padding, Tensors
+from ...ops.pool import Pool
 from ..common import Passes, Unsupported, has_padding, in_layout
 from .indexing import overflows, spared_a_transpose
 from .programs import Named

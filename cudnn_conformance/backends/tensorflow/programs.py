@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ...cases.base import Case, Shape, Tensors
+from ...cases import Case, Shape, Tensors
 from ..common import CACHED_CASES, Passes, Repeatable
 from . import runtime
 

@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
-from ...cases.base import Tensors
-from ...ops.rnn.case import Rnn
+from ...cases import Tensors
+from ...ops.rnn import Rnn
 from ...ops.rnn.weights import packed, unpacked_gradients
 from ..common import Passes, Unsupported, rearranged
 from . import runtime

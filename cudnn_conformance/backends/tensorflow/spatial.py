@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ...cases.base import PER_AXIS_DEFAULTS, Padding, Shape, Tensors
-from ...cases.folding import is_repeated
-from ...cases.spatial import SpatialCase
+from ...cases import Padding, Shape, SpatialCase, Tensors, is_repeated
+from ...cases.base import PER_AXIS_DEFAULTS
 from ..common import Passes, from_layout, has_padding, in_layout, to_layout
 from .huge import grown, survey
 from .indexing import Spatial

@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...ops.convtranspose.case import ConvTranspose
+from ...ops.convtranspose import ConvTranspose
 from ..common import split_padding
 from .programs import Named, padded, runner_of
 

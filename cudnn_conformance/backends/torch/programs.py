@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...cases.base import Case, Padding, Tensors
-from ...cases.folding import is_repeated
+from ...cases import Case, Padding, Tensors, is_repeated
 from ..common import CpuOnlyBuild, Passes, Repeatable, Settings, Strided, has_padding, to_layout
 from ..huge import Arrays
 

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ...cases.base import Tensors
-from ...ops.rnn.case import Rnn
+from ...cases import Tensors
+from ...ops.rnn import Rnn
 from ..common import CACHED_CASES, Passes
 from .programs import Named, differentiate, upload
 

@@ -7,10 +7,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ...cases import Case
-from ...cases.base import Shape
+from ...cases import Case, Shape
 from ...cases.strides import packed_strides
-from ...libcudnn.described import Described
+from ...libcudnn import Described
 from ...ops.reading import Mismatch
 
 LIST = r"\[\d+(?:,\d+)*\]"

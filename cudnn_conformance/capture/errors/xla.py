@@ -4,7 +4,7 @@ import re
 
 from ...cases import Case
 from ...cases.strides import strides_in
-from ...libcudnn.described import Described
+from ...libcudnn import Described
 from ...ops.conv.log import convolution
 from ...ops.reading import with_tf32
 from .form import Field, Form, Lacking, Values, agree, numbers

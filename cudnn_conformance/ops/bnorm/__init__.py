@@ -2,10 +2,9 @@
 
 from functools import partial
 
-from ...cases.folding import effort_as_drawn
+from ...cases import effort_as_drawn
 from ...libcudnn.constants import BatchNormMode
-from ...numerics.fills import integers_and_reals
-from ...numerics.folded import plain_or_folded
+from ...numerics import integers_and_reals, plain_or_folded
 from ..op import Op, each_pass_by_name, modes_of, no_allowance
 from .case import BNorm, random_bnorm
 from .folded import counted_trials

@@ -4,10 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from ...cases.base import CaseError, Shape
-from ...cases.dice import Dice, spatial
-from ...cases.precision import Float
-from ...cases.spatial import SpatialCase
+from ...cases import CaseError, Dice, Float, Shape, SpatialCase
+from ...cases.dice import spatial
 
 
 @dataclass(frozen=True, kw_only=True)

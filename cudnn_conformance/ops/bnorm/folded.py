@@ -9,14 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from ...cases import Tensors
-from ...cases.folding import fold_of, periodic
+from ...cases import Tensors, fold_of, periodic
 from ...cases.sampling import Once, crossings, fold_index
-from ...numerics.assignment import Assignment
-from ...numerics.fills import Fill, generator
+from ...numerics import Assignment, Fill, Problem, Reference, Trial, generator
 from ...numerics.folded import dense_trial, sparse_trial
-from ...numerics.rounding import Problem, Reference, accumulation
-from ...numerics.trial import Trial
+from ...numerics.rounding import accumulation
 from .case import BNorm
 
 LARGEST_DEVIATION = 2**12

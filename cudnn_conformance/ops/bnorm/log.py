@@ -2,8 +2,7 @@
 
 import math
 
-from ...libcudnn.described import Described
-from ...libcudnn.messages import Message
+from ...libcudnn import Described, Message
 from ..op import by_names
 from ..reading import Work, spatial_fields, valid, when
 from .case import BNorm

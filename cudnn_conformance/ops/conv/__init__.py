@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...cases.folding import effort_as_drawn
-from ...libcudnn.constants import logged_name
-from ...libcudnn.engine import Engine
+from ...cases import effort_as_drawn
+from ...libcudnn import Call, Engine, logged_name
 from ...libcudnn.heuristics import MODES
 from ...libcudnn.legacy import DIRECTIONS
-from ...libcudnn.log import Call
-from ...numerics.folded import plain_or_folded
+from ...numerics import plain_or_folded
 from ..op import Engines, Op
 from .allowances import conv_allowance, conv_fills
 from .case import Conv, random_conv

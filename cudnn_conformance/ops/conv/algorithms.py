@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...libcudnn.log import Call
+from ...libcudnn import Call
 
 EVERY_TERM = sys.maxsize
 

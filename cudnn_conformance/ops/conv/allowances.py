@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...cases.folding import as_drawn
-from ...libcudnn.log import Call
-from ...numerics.fills import Fill, term_limit
-from ...numerics.results import Allowance
-from ...numerics.rounding import Bound, Bounds, Problem, accumulation
+from ...cases import as_drawn
+from ...libcudnn import Call
+from ...numerics import Allowance, Bound, Bounds, Fill, Problem
+from ...numerics.fills import term_limit
+from ...numerics.rounding import accumulation
 from .algorithms import UNHEARD, Algorithm, algorithm_of
 from .case import Conv
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from ...cases.base import CaseError, Padding, Shape, check_size
-from ...cases.dice import Dice, spatial, window
+from ...cases import CaseError, Dice, Padding, Shape, WindowCase
+from ...cases.base import check_size
+from ...cases.dice import spatial, window
 from ...cases.effort import PER_TAP
 from ...cases.simpler import smaller
-from ...cases.spatial import WindowCase
 
 MAX_FUZZED_PRODUCTS = 2**26
 

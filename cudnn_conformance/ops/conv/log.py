@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from ...cases import Case
-from ...cases.base import Padding, Shape
-from ...libcudnn.described import Described, layout_of
-from ...libcudnn.messages import Message
+from ...cases import Case, Padding, Shape
+from ...libcudnn import Described, Message
+from ...libcudnn.described import layout_of
 from ..op import by_names
 from ..reading import Inexpressible, Mismatch, Work, evenly, type_of, valid, when, with_tf32
 from .case import Conv

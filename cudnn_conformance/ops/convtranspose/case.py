@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
-from ...cases import CaseError
-from ...cases.base import Padding, Shape, word
-from ...cases.dice import Dice
+from ...cases import CaseError, Dice, Padding, Shape
+from ...cases.base import word
 from ..conv.case import Conv, convolution_fields, quickly_solved
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from ...cases.folding import effort_as_drawn
-from ...libcudnn.log import Call
-from ...numerics.assignment import Assignment
-from ...numerics.fills import reals_alone
+from ...cases import effort_as_drawn
+from ...libcudnn import Call
+from ...numerics import Assignment, reals_alone
 from ..op import LogReader, Workload, no_allowance, unproven, workload_named
 from .case import Network, Tanh
 from .numerics import draw_network, network_bounds

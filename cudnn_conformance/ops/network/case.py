@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ...cases.base import Case, CaseError, Shape
-from ...cases.precision import FLOAT64, Float
+from ...cases import FLOAT64, Case, CaseError, Float, Shape
 
 T = TypeVar("T")
 

@@ -4,10 +4,9 @@ import math
 
 from numpy.random import Generator
 
-from ...cases.base import Tensors
-from ...numerics.fills import Fill, values
-from ...numerics.rounding import Bounds, Problem
-from ...numerics.simulation import simulated
+from ...cases import Tensors
+from ...numerics import Bounds, Fill, Problem, simulated
+from ...numerics.fills import values
 from ..conv.case import Conv
 from ..op import op_of
 from .case import Network, Tanh

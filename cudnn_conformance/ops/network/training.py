@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...cases import Tensors
-from ...numerics.fills import Fill, generator
-from ...numerics.rounding import Reference
-from ...numerics.trial import Trial
+from ...numerics import Fill, Reference, Trial, generator
 from ..op import op_of
 from .case import Network
 

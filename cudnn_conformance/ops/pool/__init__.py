@@ -1,9 +1,8 @@
 """Pooling: the maximum, and the average with and without the padding."""
 
-from ...cases.folding import effort_as_drawn
+from ...cases import effort_as_drawn
 from ...libcudnn.constants import PoolingMode
-from ...numerics.fills import integers_and_reals
-from ...numerics.folded import plain_or_folded
+from ...numerics import integers_and_reals, plain_or_folded
 from ..op import Op, each_pass_by_name, modes_of, no_allowance
 from .case import Pool, random_pool
 from .log import POOL_LOG

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ...cases.base import CaseError, Shape, word
-from ...cases.dice import Dice, spatial, window
+from ...cases import CaseError, Dice, Shape, WindowCase
+from ...cases.base import word
+from ...cases.dice import spatial, window
 from ...cases.effort import PER_TAP
-from ...cases.spatial import WindowCase
 
 # A maximum must be unique in its window, and a half type has only so many values.
 MAX_HALF_WINDOW = 2**14

@@ -1,8 +1,7 @@
 """Pooling in cuDNN's log."""
 
-from ...cases.base import Padding
-from ...libcudnn.described import Described
-from ...libcudnn.messages import Message
+from ...cases import Padding
+from ...libcudnn import Described, Message
 from ..op import by_names
 from ..reading import Work, evenly, spatial_fields, valid
 from .case import Pool

@@ -5,16 +5,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from ...cases.base import Tensors
-from ...numerics.fills import Fill, term_limit, thin, values
-from ...numerics.rounding import (
-    ROUNDINGS,
-    Bounds,
-    Problem,
-    accumulation,
-    exact_while_it_fits,
-    underflow,
-)
+from ...cases import Tensors
+from ...numerics import Bounds, Fill, Problem
+from ...numerics.fills import term_limit, thin, values
+from ...numerics.rounding import ROUNDINGS, accumulation, exact_while_it_fits, underflow
 from .case import Pool
 
 

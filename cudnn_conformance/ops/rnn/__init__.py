@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from ...libcudnn import Call
 from ...libcudnn.constants import RnnAlgorithm
-from ...libcudnn.log import Call
-from ...numerics.fills import reals_alone
+from ...numerics import reals_alone
 from ..op import Op, modes_of, no_allowance
 from .case import Rnn, random_rnn
 from .log import RNN_LOG

@@ -1,8 +1,7 @@
 """RNNs in cuDNN's log."""
 
-from ...cases import Case
-from ...cases.base import Shape
-from ...libcudnn.messages import Message
+from ...cases import Case, Shape
+from ...libcudnn import Message
 from ..op import by_names
 from ..reading import Inexpressible, Work, type_of, valid, when, with_tf32
 from .case import Rnn

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...cases import Tensors
-from ...numerics.trial import AnsweredTrial, Trial
+from ...numerics import AnsweredTrial, Trial
 from .case import Rnn
 
 

@@ -5,13 +5,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from ...cases.base import Tensors
-from ...cases.effort import Effort
-from ...numerics.assignment import Assignment
-from ...numerics.fills import Fill, signs
-from ...numerics.rounding import Bounds, Problem, accumulation
-from ...numerics.simulation import simulated
-from ...numerics.trial import Trial
+from ...cases import Effort, Tensors
+from ...numerics import Assignment, Bounds, Fill, Problem, Trial, simulated
+from ...numerics.fills import signs
+from ...numerics.rounding import accumulation
 from .case import Rnn
 from .mirrored import mirrored_trial
 from .widened import is_widened, narrowed, widened_trial

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...cases.base import Shape, Tensors
+from ...cases import Shape, Tensors
 from .case import Rnn
 
 

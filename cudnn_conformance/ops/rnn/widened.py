@@ -11,10 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ...numerics.assignment import Assignment
-from ...numerics.fills import Fill, generator
-from ...numerics.rounding import Problem, underflow
-from ...numerics.trial import AnsweredTrial, Trial
+from ...numerics import AnsweredTrial, Assignment, Fill, Problem, Trial, generator
+from ...numerics.rounding import underflow
 from .case import Rnn
 
 MOST_PRODUCTS = 2**33

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import median
 
-from ...records.failures import rerun_of
-from ...records.keys import Key
+from ...records import Key, rerun_of
 from .failures import Failures
 from .kinds import Change, Kind
 from .policy import Thresholds

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ...records.keys import Key
+from ...records import Key
 from ...summary.text import tests
 from . import evidence, sweeps
 from .changes import Comparison

@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from ...backends import BACKENDS
-from ...cases.base import LAYOUTS
-from ...cases.precision import PRECISIONS
-from ...numerics.verdicts import Verdict
+from ...cases import LAYOUTS, PRECISIONS
+from ...numerics import Verdict
 from ...ops import CASE_TYPES
 from ...records.merging import parts_of
 from ...summary.text import tests

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ...records.failures import rate
-from ...records.keys import Key
-from ...records.symptoms import Symptom, unbounded
+from ...records import Key, Symptom, rate
+from ...records.symptoms import unbounded
 from .kinds import Change, Kind
 from .runs import Run, Seen, Test, by_cause
 from .statistics import chance_of_so_many

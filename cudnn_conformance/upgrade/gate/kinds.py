@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from ...records import Key, Symptom
 from ...records.failures import issue_of_all
-from ...records.keys import Key
-from ...records.symptoms import Symptom
 
 
 class Kind(StrEnum):

@@ -11,9 +11,9 @@ from typing import Any
 
 import msgspec
 
-from ...numerics.verdicts import FAULTS, Verdict
+from ...numerics import FAULTS, Verdict
+from ...records import Card, Identity, Key, Obstacle, Record, Symptom, Timing, failures_of
 from ...records.codec import UNREADABLE, decoded
-from ...records.failures import failures_of
 from ...records.folder import (
     RESULTS_FILE,
     RUN_FILE,
@@ -23,10 +23,7 @@ from ...records.folder import (
     record_lines,
 )
 from ...records.forms import Form, forms_of
-from ...records.keys import Key
 from ...records.merging import missing_shards, parts_of
-from ...records.schema import Card, Obstacle, Record, Timing
-from ...records.symptoms import Identity, Symptom
 from .environment import Facts, facts_of
 
 REASON_CHARACTERS = 300

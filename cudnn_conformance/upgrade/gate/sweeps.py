@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...records.keys import Key
-from ...records.schema import Obstacle
+from ...records import Key, Obstacle
 from ...summary.text import tests
 from .environment import listed
 from .runs import UNNAMED, Run, Test

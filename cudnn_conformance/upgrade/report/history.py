@@ -6,9 +6,8 @@ from statistics import geometric_mean, median
 
 from msgspec import Struct
 
-from ...records.failures import issue_of_all, rate
-from ...records.keys import Key
-from ...records.symptoms import Identity
+from ...records import Identity, Key, rate
+from ...records.failures import issue_of_all
 from ..gate import Run, runs
 from ..gate.changes import samples_of
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from ...cases.precision import PRECISIONS
+from ...cases import PRECISIONS
 from ...host.files import check_replaceable, replacing
 from ...records.folder import FolderError, writing
 from ...summary.cards import CARD_COLUMNS

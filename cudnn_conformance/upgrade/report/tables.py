@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...ops import CASE_TYPES
-from ...records.failures import rate
-from ...records.keys import Key
+from ...records import Key, rate
 from ...summary.cards import card_name, card_rows
 from ...summary.text import column_of
 from ..gate import Decision, Run
