@@ -1,4 +1,4 @@
-"""What every backend needs: ways to decline, memory layouts and padding."""
+"""What every backend needs: its passes, ways to decline, layouts, padding and its ops' files."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -32,7 +32,7 @@ class Arrays:
 
     def grown(self, case: Case, name: str, given: np.ndarray, uploaded: Any) -> Any:
         """The whole input, from the folded one as it was given and as it lies on the device."""
-        axes, channels_last = fold_of(case).axes[name], fold_of(case).case.channels_last
+        axes, channels_last = fold_of(case).axes[name], case.channels_last
         in_memory = in_memory_order(axes, channels_last)
         if not isinstance(given, Once):
             for step in reversed(self.steps(in_memory)):
@@ -48,7 +48,7 @@ class Arrays:
         self, case: Case, name: str, tensor: Any, download: Callable[[Any], np.ndarray]
     ) -> np.ndarray:
         """The fields of a `Survey`, one after another."""
-        axes, channels_last = fold_of(case).axes[name], fold_of(case).case.channels_last
+        axes, channels_last = fold_of(case).axes[name], case.channels_last
         in_memory = in_memory_order(axes, channels_last)
         if tuple(tensor.shape) != shape_of(in_memory):
             raise ValueError(f"{name} has the shape {tensor.shape}, not {shape_of(in_memory)}")

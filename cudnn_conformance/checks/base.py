@@ -1,4 +1,4 @@
-"""The check of the five op suites, on which the others build."""
+"""The check of the op suites, on which the others build."""
 
 from dataclasses import dataclass, field
 from typing import ClassVar

@@ -6,12 +6,10 @@ from enum import IntEnum
 from functools import partial
 from typing import Any
 
+from . import constants
 from .binding import Cudnn, Descriptor, ints, one_and_zero
 from .constants import (
     ConvolutionMode,
-    DataGradientAlgorithm,
-    FilterGradientAlgorithm,
-    ForwardAlgorithm,
     MathType,
     TensorFormat,
     logged_name,
@@ -22,9 +20,9 @@ from .status import CudnnError, Status
 
 # Per pass: the word in its functions' names, its algorithms, and its two operands and result.
 DIRECTIONS: dict[str, tuple[str, type[IntEnum], str]] = {
-    "fwd": ("Forward", ForwardAlgorithm, "xwy"),
-    "dgrad": ("BackwardData", DataGradientAlgorithm, "wyx"),
-    "wgrad": ("BackwardFilter", FilterGradientAlgorithm, "xyw"),
+    "fwd": ("Forward", constants.ForwardAlgorithm, "xwy"),
+    "dgrad": ("BackwardData", constants.DataGradientAlgorithm, "wyx"),
+    "wgrad": ("BackwardFilter", constants.FilterGradientAlgorithm, "xyw"),
 }
 # What cuDNN documents of an algorithm, by the end of its name.
 NOTES = {

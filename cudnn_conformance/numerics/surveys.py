@@ -31,7 +31,7 @@ def compare_survey(
     np.maximum.at(shares, folded, sample_shares)
     wrong, errors = shares > 1, np.maximum(*(errors_of(end, expected) for end in (lowest, highest)))
     if (wrong_samples := np.flatnonzero(sample_shares > 1)).size:
-        offsets = strides_of(axes, fold_of(case).case.channels_last) @ index[:, wrong_samples]
+        offsets = strides_of(axes, case.channels_last) @ index[:, wrong_samples]
         first = wrong_samples[offsets.argmin()]
         at, value = tuple(row[first] for row in folded), samples[first]
         where = (

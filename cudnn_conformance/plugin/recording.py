@@ -1,4 +1,4 @@
-"""What only the controlling process does: write the run's folder."""
+"""Writing the run's folder and setting its exit status, in the controlling process."""
 
 import json
 import platform

@@ -88,8 +88,11 @@ def writing(path: Path) -> Iterator[None]:
 def read_description(folder: Path) -> dict[str, Any]:
     if not (folder / RUN_FILE).is_file():
         raise FolderError(f"{folder} is not a run's folder: it has no {RUN_FILE}")
-    with reading():
-        run = parsed((folder / RUN_FILE).read_bytes(), f"{folder / RUN_FILE}")
+    run = None
+    with reading(), suppress(*UNREADABLE):
+        run = json.loads((folder / RUN_FILE).read_bytes())
+    if not isinstance(run, dict):
+        raise FolderError(f"{folder / RUN_FILE}: damaged, as it is not a JSON object")
     if run.get("format") != FORMAT:
         raise FolderError(
             f"{folder} has the format {run.get('format')!r}; this release reads {FORMAT}"
@@ -126,13 +129,6 @@ def reading() -> Iterator[None]:
         yield
     except OSError as error:
         raise FolderError(f"{error.filename}: {error.strerror}") from None
-
-
-def parsed(text: bytes, where: str) -> dict[str, Any]:
-    with suppress(*UNREADABLE):
-        if isinstance(keys := json.loads(text), dict):
-            return keys
-    raise FolderError(f"{where}: damaged, as it is not a JSON object")
 
 
 def now() -> str:

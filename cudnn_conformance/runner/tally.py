@@ -124,12 +124,10 @@ def with_their_engines(judgement: Judgement) -> list[Symptom]:
 def failed_engines(judgement: Judgement) -> list[FailedEngine]:
     if judgement.coverage is not None:
         return [own for _, own in judgement.failed_engines]
+    heard = (call for name in judgement.failed_passes for call in heard_in(judgement, name))
     return [
-        FailedEngine(
-            operation=call.operation, engine=call.engine, knobs=call.knobs, notes=call.notes
-        )
-        for name in judgement.failed_passes
-        for call in heard_in(judgement, name)
+        FailedEngine(operation=own.operation, engine=own.engine, knobs=own.knobs, notes=own.notes)
+        for own in heard
     ]
 
 

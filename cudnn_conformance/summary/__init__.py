@@ -1,1 +1,1 @@
-"""What the terminal shows of records."""
+"""What is told of records, in the terminal and on the page."""

@@ -4,6 +4,7 @@ None is undefined behaviour: were one accepted, it would touch only memory that 
 """
 
 from dataclasses import replace
+from functools import partial
 
 from ...cases import FLOAT32, Shape
 from ...libcudnn import constants, graph, heuristics
@@ -50,25 +51,12 @@ def plan(
     heuristics.first_plan(graph.operation_graph(cudnn(), convolution, "fwd"), "fwd")
 
 
-def conv_with_zero_channels() -> None:
-    """The graph API allows an empty tensor, but not a convolution over one."""
-    plan(x=(2, 0, 8, 8))
-
-
-def conv_with_mismatched_channels() -> None:
-    plan(w=(6, 3, 3, 3))
-
-
-def conv_with_wrong_output_channels() -> None:
-    plan(y=(2, 5, 6, 6))
-
-
-def conv_with_wrong_output_size() -> None:
-    plan(y=(2, 6, 7, 6))
-
-
-def conv_with_zero_stride() -> None:
-    plan(stride=0)
+# The graph API allows an empty tensor, but not a convolution over one.
+conv_with_zero_channels = partial(plan, x=(2, 0, 8, 8))
+conv_with_mismatched_channels = partial(plan, w=(6, 3, 3, 3))
+conv_with_wrong_output_channels = partial(plan, y=(2, 5, 6, 6))
+conv_with_wrong_output_size = partial(plan, y=(2, 6, 7, 6))
+conv_with_zero_stride = partial(plan, stride=0)
 
 
 def pooling(window: int) -> Descriptor:
@@ -95,16 +83,9 @@ def infer(channels: int = 4, y: Shape = (2, 4, 8, 8), eps: float = 1e-5) -> None
     call("cudnnBatchNormalizationForwardInference", mode, *overwriting(RNN), *tensors, eps)
 
 
-def bnorm_with_mismatched_channels() -> None:
-    infer(channels=3)
-
-
-def bnorm_with_wrong_output_size() -> None:
-    infer(y=(2, 4, 8, 7))
-
-
-def bnorm_with_negative_epsilon() -> None:
-    infer(eps=-1)
+bnorm_with_mismatched_channels = partial(infer, channels=3)
+bnorm_with_wrong_output_size = partial(infer, y=(2, 4, 8, 7))
+bnorm_with_negative_epsilon = partial(infer, eps=-1)
 
 
 def describe_sequences(steps: int, lengths: list[int]) -> None:
@@ -113,12 +94,8 @@ def describe_sequences(steps: int, lengths: list[int]) -> None:
     cudnn().call("cudnnSetRNNDataDescriptor", Descriptor(cudnn(), "RNNData"), *kinds, *shape, None)
 
 
-def rnn_with_zero_sequence_length() -> None:
-    describe_sequences(0, [0, 0])
-
-
-def rnn_with_a_sequence_past_the_longest() -> None:
-    describe_sequences(3, [3, 4])
+rnn_with_zero_sequence_length = partial(describe_sequences, 0, [0, 0])
+rnn_with_a_sequence_past_the_longest = partial(describe_sequences, 3, [3, 4])
 
 
 def run_rnn(understated: int) -> None:
@@ -139,9 +116,5 @@ def run_rnn(understated: int) -> None:
     )
 
 
-def rnn_with_a_short_weight_space() -> None:
-    run_rnn(understated=0)
-
-
-def rnn_with_a_short_workspace() -> None:
-    run_rnn(understated=1)
+rnn_with_a_short_weight_space = partial(run_rnn, understated=0)
+rnn_with_a_short_workspace = partial(run_rnn, understated=1)

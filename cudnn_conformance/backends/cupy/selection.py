@@ -38,12 +38,9 @@ def choices_for(operands: Operands, name: str) -> Iterator[Choice]:
     legacy = {}
     with unless_not_supported():
         workspace = arena.workspace(LEGACY_WORKSPACE, "FindEx's workspace")
-        legacy = {
-            "get": offer.legacy.get(math_type(case), workspace.size),
-            "find": offer.legacy.find(
-                math_type(case), addresses, workspace.address, workspace.size
-            ),
-        }
+        math, room = math_type(case), workspace.size
+        get = offer.legacy.get(math, room)
+        legacy = {"get": get, "find": offer.legacy.find(math, addresses, workspace.address, room)}
     arena.fetch()()
     for method, engine in legacy.items():
         if (needed := engine.promised_workspace or 0) > LEGACY_WORKSPACE:

@@ -22,9 +22,7 @@ ARRAYS = Arrays(
         amin=lambda tensor, axis: reduced(tf.reduce_min, tf.minimum, tensor, [axis]),
         amax=lambda tensor, axis: reduced(tf.reduce_max, tf.maximum, tensor, [axis]),
     ),
-    scatter=lambda zeros, offsets, values: tf.tensor_scatter_nd_add(
-        zeros, offsets[:, None], values
-    ),
+    scatter=lambda zeros, at, values: tf.tensor_scatter_nd_add(zeros, at[:, None], values),
     gather=tf.gather,
 )
 

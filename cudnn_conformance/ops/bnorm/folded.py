@@ -46,9 +46,8 @@ def spike_trial(case: BNorm, inputs: Tensors, solve: Reference, rng: Generator) 
     counts[-1] = case.values_per_channel / math.prod(shape[2:]) - shape[0]
     problem = Problem(Fill.REAL, exact, partial(solve, counts=counts), rng)
     summing = accumulation(case, case.values_per_channel)
-    limits = {
-        n: summing * r if n.startswith("new_") else np.inf for n, r in problem.expected.items()
-    }
+    expected = problem.expected
+    limits = {n: summing * r if n.startswith("new_") else np.inf for n, r in expected.items()}
     return SpikeTrial(given, problem, limits)
 
 

@@ -24,9 +24,8 @@ def any_convolution(case: Conv, pass_name: str, calls: Sequence[Call]) -> list[s
 
 def sources_of_engines(only: str | None) -> list[Engine]:
     """For each pass, each heuristic mode and the legacy calls."""
-    return [
-        Engine(name, own) for own in PASSES if only in (own, None) for name in (*MODES, "legacy")
-    ]
+    passes = [only] if only else PASSES
+    return [Engine(name, own) for own in passes for name in (*MODES, "legacy")]
 
 
 OP = Op(

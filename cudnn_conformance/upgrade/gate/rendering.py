@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import typer
@@ -12,6 +12,8 @@ from ...summary.text import aligned, tests
 from .decision import Decision
 from .evidence import in_words
 from .kinds import TITLES, Change, Kind
+
+Groups = Sequence[tuple[str, list[Change]]]  # by cause
 
 MOST_CAUSES, MOST_TESTS = 20, 5
 CHANGE_KEYS = ("cause", "detail", "engine", "status", "known", "chosen_by", "waiver", "rerun")
@@ -26,7 +28,7 @@ def render(decision: Decision, form: str) -> str:
     return "\n".join(markdown(decision) if form == "markdown" else terminal(decision))
 
 
-def heading(kind: Kind, groups: Sequence[tuple[str, list[Change]]]) -> str:
+def heading(kind: Kind, groups: Groups) -> str:
     changes = [change for _, own in groups for change in own]
     is_harmless = kind is not Kind.FIXED and not any(change.blocks for change in changes)
     return f"{TITLES[kind]} ({len(changes):,}{', not blocking' * is_harmless})"
@@ -36,9 +38,17 @@ def more(count: int, most: int, what: str) -> list[str]:
     return [f"and {count - most:,} more {what}; the JSON has them all"] * (count > most)
 
 
-def lines_about(change: Change) -> Iterator[str]:
-    rerun = change.rerun if change.blocks else None
-    return filter(None, [change.detail, "; ".join(change.remarks), rerun])
+def outline(groups: Groups, quoted: Callable[[str], str], bold: str) -> Iterator[tuple[str, str]]:
+    """The causes, their tests and what is known of each, as lines with their indentation."""
+    for cause, changes in groups[:MOST_CAUSES]:
+        yield "", f"{bold}{tests(len(changes))}{bold}: {quoted(cause)}"
+        for change in changes[:MOST_TESTS]:
+            yield "  ", quoted(change.key.label)
+            rerun = change.rerun if change.blocks else None
+            about = [change.detail, "; ".join(change.remarks), rerun]
+            yield from (("    ", quoted(line)) for line in about if line)
+        yield from (("  ", line) for line in more(len(changes), MOST_TESTS, "tests"))
+    yield from (("", line) for line in more(len(groups), MOST_CAUSES, "causes"))
 
 
 def terminal(decision: Decision) -> Iterator[str]:
@@ -52,13 +62,7 @@ def terminal(decision: Decision) -> Iterator[str]:
     yield from (f"  {line.rstrip()}" for line in (aligned(rows, labels=4) if rows else ["nothing"]))
     for kind, groups in decision.sections():
         yield title(heading(kind, groups))
-        for cause, changes in groups[:MOST_CAUSES]:
-            yield printable(f"  {tests(len(changes))}: {cause}")
-            for change in changes[:MOST_TESTS]:
-                yield printable(f"    {change.key.label}")
-                yield from (printable(f"      {line}") for line in lines_about(change))
-            yield from (f"    {line}" for line in more(len(changes), MOST_TESTS, "tests"))
-        yield from (f"  {line}" for line in more(len(groups), MOST_CAUSES, "causes"))
+        yield from (printable(f"  {indent}{line}") for indent, line in outline(groups, str, ""))
     for name, lines in (("Missing evidence", decision.doubts), ("Notes", decision.notes)):
         yield from [title(name)] * bool(lines)
         yield from (printable(f"  {line}") for line in lines)
@@ -87,13 +91,7 @@ def markdown(decision: Decision) -> Iterator[str]:
         yield f"| {' | '.join(code(cell).replace('|', '¦') for cell in row)} |"
     for kind, groups in decision.sections():
         yield f"\n### {heading(kind, groups)}\n"
-        for cause, changes in groups[:MOST_CAUSES]:
-            yield f"- **{tests(len(changes))}**: {code(cause)}"
-            for change in changes[:MOST_TESTS]:
-                yield f"  - {code(change.key.label)}"
-                yield from (f"    - {code(line)}" for line in lines_about(change))
-            yield from (f"  - {line}" for line in more(len(changes), MOST_TESTS, "tests"))
-        yield from (f"- {line}" for line in more(len(groups), MOST_CAUSES, "causes"))
+        yield from (f"{indent}- {line}" for indent, line in outline(groups, code, "**"))
 
 
 def as_json(decision: Decision) -> dict[str, Any]:

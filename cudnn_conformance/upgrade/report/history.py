@@ -65,14 +65,12 @@ def digest_of(run: Run) -> Digest:
     """A fuzzed case never comes again, so it has a history only if it found something new."""
     failures = ((test, summed_up(key, group)) for key, test, group in run.failures())
     seen = [own for test, own in failures if not (test.is_fuzzed and own.known)]
-    tried = (
-        (key, t) for key, t in run.tests.items() if t.failures or not (t.is_fuzzed or t.unsupported)
-    )
+    tried = (k for k, t in run.tests.items() if t.failures or not (t.is_fuzzed or t.unsupported))
     timed = {key: samples_of(test) for key, test in run.tests.items() if test.timings}
     return Digest(
         run.folder.absolute().name,
         seen,
-        {" ".join(key): test.attempts for key, test in tried},
+        {" ".join(key): run.tests[key].attempts for key in tried},
         {" ".join(key): sum(map(median, samples.values())) for key, samples in timed.items()},
     )
 
