@@ -19,7 +19,7 @@ from .constants import (
 TENSOR_IDS = {"x": 1, "w": 2, "y": 3}
 # Per pass: its descriptor, its attributes' prefix, and their names for x, w and y.
 OPERATIONS = {
-    "fwd": ("FORWARD", ("X", "W", "Y")),
+    "fwd": ("FORWARD", "FORWARD", ("X", "W", "Y")),
     "dgrad": ("BACKWARD_DATA", "BWD_DATA", ("DX", "W", "DY")),
     "wgrad": ("BACKWARD_FILTER", "BWD_FILTER", ("X", "DW", "DY")),
 }
