@@ -126,9 +126,7 @@ def is_clean(fault: Fault) -> bool:
 
 def trial_without_output(case: Case, seed: int) -> Trial:
     """Nothing depends on the inputs, so every gradient is zero."""
-    inputs = {
-        name: case.storage(name).rounded(np.ones(shape)) for name, shape in case.shapes.items()
-    }
+    inputs = {name: case.storage(name).rounded(np.ones(s)) for name, s in case.shapes.items()}
     zeros = {name[1:]: np.zeros(shape) for name, shape in case.upstream_shapes.items()}
     zeros |= {f"d{name}": np.zeros(shape) for name, shape in case.input_shapes.items()}
     problem = Problem(Fill.INTEGER, {}, partial(dict, zeros), generator(case, "noise", seed))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TypeVar
 
@@ -10,9 +10,9 @@ import numpy as np
 
 from ..backends.common import Repeatable
 from ..cases import Case, Tensors, as_drawn
+from . import stopwatch
 from .messages import Timing
 from .station import Station
-from .stopwatch import on_the_device, on_the_host
 
 T = TypeVar("T")
 SAMPLES = 15
@@ -28,6 +28,12 @@ def cheap_inputs(case: Case) -> Tensors:
         values = case.storage(name).rounded(abs(pattern) if "var" in name else pattern)
         inputs[name] = np.resize(values, shape)
     return inputs
+
+
+def stopwatch_of(station: Station) -> AbstractContextManager[stopwatch.Stopwatch]:
+    if station.witness:
+        return stopwatch.on_the_device(station.witness.cudnn.cuda_major)
+    return nullcontext(stopwatch.on_the_host)
 
 
 def timed(station: Station, case: Case) -> Timing:
@@ -46,8 +52,7 @@ def timed(station: Station, case: Case) -> Timing:
         return (measure(launch) for _ in case.passes)
 
     calls = dict(zip(case.passes, step(station.hear), strict=True))
-    cudnn = station.witness.cudnn if station.witness else None
-    with on_the_device(cudnn.cuda_major) if cudnn else nullcontext(on_the_host) as seconds:
+    with stopwatch_of(station) as seconds:
         steps, warm_at = 0, time.perf_counter() + WARM_UP_SECONDS
         while steps < WARM_UP_STEPS or time.perf_counter() < warm_at:
             steps += bool(list(step(seconds)))

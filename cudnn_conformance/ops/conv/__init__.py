@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ...cases import effort_as_drawn
 from ...libcudnn import Call, Engine, logged_name
@@ -22,9 +23,9 @@ def any_convolution(case: Conv, pass_name: str, calls: Sequence[Call]) -> list[s
     return [] if calls else [pass_name]
 
 
-def sources_of_engines(only: str | None) -> list[Engine]:
+def sources_of_engines(kind: type[Conv], only: str | None) -> list[Engine]:
     """For each pass, each heuristic mode and the legacy calls."""
-    passes = [only] if only else PASSES
+    passes = [only] if only else [*kind.operations.values()]
     return [Engine(name, own) for own in passes for name in (*MODES, "legacy")]
 
 
@@ -52,7 +53,7 @@ OP = Op(
         }
         | dict.fromkeys(MODES, PASSES),
         numbered=PASSES,
-        sources=sources_of_engines,
+        sources=partial(sources_of_engines, Conv),
         as_swept=lambda case: replace(case, bias=False),
     ),
     non_finite=lambda case: {"x": (), "dy": ("dw",)},  # a kernel may skip padding or multiply by it
