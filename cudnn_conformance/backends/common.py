@@ -1,4 +1,4 @@
-"""What every backend needs: ways to decline, memory layouts and padding."""
+"""What every backend needs: its passes, ways to decline, layouts, padding and its ops' files."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cases import Case
-from ..cases.base import Padding, Shape, Tensors
-from ..cases.spatial import SpatialCase
+from ..cases import Case, Padding, Shape, SpatialCase, Tensors
 
 Fetch = Callable[[], Tensors]
 Passes = Iterator[Fetch]

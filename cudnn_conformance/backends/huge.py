@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..cases.base import Case
-from ..cases.folding import Axes, fold_of, folded_shape
+from ..cases import Case, fold_of
+from ..cases.folding import Axes, folded_shape
 from ..cases.sampling import Once, placed_once, sampled, shape_of, strides_of
 from .common import from_layout, to_layout
 
@@ -32,7 +32,7 @@ class Arrays:
 
     def grown(self, case: Case, name: str, given: np.ndarray, uploaded: Any) -> Any:
         """The whole input, from the folded one as it was given and as it lies on the device."""
-        axes, channels_last = fold_of(case).axes[name], fold_of(case).case.channels_last
+        axes, channels_last = fold_of(case).axes[name], case.channels_last
         in_memory = in_memory_order(axes, channels_last)
         if not isinstance(given, Once):
             for step in reversed(self.steps(in_memory)):
@@ -48,7 +48,7 @@ class Arrays:
         self, case: Case, name: str, tensor: Any, download: Callable[[Any], np.ndarray]
     ) -> np.ndarray:
         """The fields of a `Survey`, one after another."""
-        axes, channels_last = fold_of(case).axes[name], fold_of(case).case.channels_last
+        axes, channels_last = fold_of(case).axes[name], case.channels_last
         in_memory = in_memory_order(axes, channels_last)
         if tuple(tensor.shape) != shape_of(in_memory):
             raise ValueError(f"{name} has the shape {tensor.shape}, not {shape_of(in_memory)}")
@@ -76,10 +76,8 @@ class Step(NamedTuple):
     def parts(self, tensor: Any, repeats: int) -> tuple[Any, Any, Any]:
         """The head, the repeats and the tail, with one row for each index of the axes before."""
         xp, axes, number = self
-        rows, inner = (
-            math.prod(folded_shape(axes[:number])),
-            math.prod(shape_of(axes[number + 1 :])),
-        )
+        rows = math.prod(folded_shape(axes[:number]))
+        inner = math.prod(shape_of(axes[number + 1 :]))
         flat, axis = xp.reshape(tensor, (rows, -1)), axes[number]
         begin, end = axis.head * inner, (axis.head + repeats * axis.period) * inner
         return flat[:, :begin], xp.reshape(flat[:, begin:end], (rows, repeats, -1)), flat[:, end:]

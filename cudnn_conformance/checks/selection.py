@@ -6,10 +6,10 @@ from typing import Any
 
 from ..backends.direct import Choice
 from ..cases import Case
-from ..libcudnn.engine import Engine
-from ..numerics.verdicts import Verdict
-from ..ops.conv.case import Conv
-from ..records.schema import figure
+from ..libcudnn import Engine
+from ..numerics import Verdict
+from ..ops.conv import Conv
+from ..records import figure
 from ..workers.messages import Fault
 from ..workers.worker import Worker
 from .base import Check, Context
@@ -22,17 +22,9 @@ CHOICES = "cudnn_conformance.backends.cupy.selection", "choices"
 
 @dataclass(frozen=True)
 class SelectionCheck(EngineCheck):
-    @property
-    def suite(self) -> str:
-        return "selection"
-
-    @property
-    def variant(self) -> tuple[str, ...]:
-        return ()
-
-    @property
-    def is_slow(self) -> bool:
-        return True
+    suite = "selection"
+    variant = ()
+    is_slow = True
 
     def retry_after(self, failure: Judgement) -> Check:
         return self

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cases import Case
-from ..cases.folding import fold_of, is_folded, periodic
+from ..cases import Case, fold_of, is_folded, periodic
 from .fills import Fill, generator
 from .trial import AnsweredTrial, Trial
 
@@ -42,7 +41,6 @@ def with_planted_values(
             exact = real.problem.inputs | {name: tensor.astype(np.float64)}
             answers = real.problem.reference(**exact)
         bounds = real.bounds | dict.fromkeys(unpromised, np.inf)
-        trials.append(
-            PlantedTrial(real.inputs | {name: tensor}, real.problem, bounds, answers, name)
-        )
+        inputs = real.inputs | {name: tensor}
+        trials.append(PlantedTrial(inputs, real.problem, bounds, answers, name))
     return tuple(trials)

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from ..cases import Case
-from ..cases.folding import fold_of
+from ..cases import Case, fold_of
 from ..cases.sampling import fold_index, sampled, shape_of, strides_of, unpacked
 from .compare import Comparison, difference, errors_of, flaws_in, of_wrong_form, shares_of_bound
 from .rounding import Bound
@@ -32,7 +31,7 @@ def compare_survey(
     np.maximum.at(shares, folded, sample_shares)
     wrong, errors = shares > 1, np.maximum(*(errors_of(end, expected) for end in (lowest, highest)))
     if (wrong_samples := np.flatnonzero(sample_shares > 1)).size:
-        offsets = strides_of(axes, fold_of(case).case.channels_last) @ index[:, wrong_samples]
+        offsets = strides_of(axes, case.channels_last) @ index[:, wrong_samples]
         first = wrong_samples[offsets.argmin()]
         at, value = tuple(row[first] for row in folded), samples[first]
         where = (
@@ -42,9 +41,7 @@ def compare_survey(
     else:
         at = np.unravel_index(shares.argmax(), shares.shape)
         value = (lowest if low[at] > high[at] else highest)[at]
-        place = [
-            int(axis.unfold(np.array(i), np.array(0))) for axis, i in zip(axes, at, strict=True)
-        ]
+        place = [int(axis.unfold(i, repeat=0)) for axis, i in zip(axes, at, strict=True)]
         where = f"the worst is {place} or a repeat of it"
     return Comparison(
         largest,

@@ -1,4 +1,4 @@
-"""What only the controlling process does: write the run's folder."""
+"""Writing the run's folder and setting its exit status, in the controlling process."""
 
 import json
 import platform
@@ -12,11 +12,10 @@ from typing import Any
 import pytest
 
 from .. import __version__
-from ..numerics.verdicts import Verdict
+from ..numerics import Verdict
+from ..records import Record, failures_of, leading_failure
 from ..records.codec import decoded
-from ..records.failures import failures_of, leading_failure
 from ..records.folder import FolderError, RunFolder, append_line, new_folder, now, writing
-from ..records.schema import Record
 from .lineup import Lineup
 from .rerun import rerun_command
 from .session import TRIMMED, ConformanceSession
@@ -48,20 +47,18 @@ class Recorder:
     def environment(self) -> dict[str, Any]:
         lineup = self.session.lineup
         used = {own.gpu.uuid: own.gpu for own in self.lineups or [lineup] if own.gpu}
-        others = {json.dumps(asdict(own)["frameworks"]) for own in self.lineups}
+        keys = asdict(lineup)
+        texts = {json.dumps(asdict(own)["frameworks"]) for own in self.lineups}
+        others = map(json.loads, sorted(texts))
         return {
             "cudnn_conformance": __version__,
             "host": platform.node(),
             "platform": platform.platform(),
             "python": platform.python_version(),
             "device": lineup.device,
-            **asdict(lineup),
+            **keys,
             "gpus": [asdict(gpu) for gpu in used.values()],
-            "frameworks_elsewhere": [
-                own
-                for own in map(json.loads, sorted(others))
-                if own != asdict(lineup)["frameworks"]
-            ],
+            "frameworks_elsewhere": [own for own in others if own != keys["frameworks"]],
         }
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:

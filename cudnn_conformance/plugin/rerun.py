@@ -7,9 +7,8 @@ from collections.abc import Iterator
 
 from ..host.launch import COMMAND_VARIABLE
 from ..ops import CASE_TYPES
-from ..records.failures import Failure
+from ..records import Failure, Record
 from ..records.keys import CASE_SUITES
-from ..records.schema import Record
 from .options import DEFAULT_TIMEOUT, MAX_REPEAT, Options
 
 EXPECTED_FAILURES = 5  # in the rerun of a failure that comes only sometimes
@@ -17,12 +16,8 @@ EXPECTED_FAILURES = 5  # in the rerun of a failure that comes only sometimes
 
 def rerun_command(record: Record, options: Options, failure: Failure | None = None) -> str:
     if record.op:
-        ids = (
-            [record.culprit]
-            if record.culprit and record.culprit.split("-")[0] in CASE_TYPES
-            else []
-        )
-        words = [word for case in (*ids, record.case) for word in ("--case", case)]
+        has_a_culprit = (record.culprit or "").split("-")[0] in CASE_TYPES
+        words = ["--case", str(record.culprit)] * has_a_culprit + ["--case", record.case]
     else:
         words = ["-k", f"{record.case}-{record.backend}"]
     words += ["--backend", record.backend, "--device", "gpu" if record.gpu else "cpu"]

@@ -18,10 +18,10 @@ from ..checks import Check, Context
 from ..checks.solver import Solver
 from ..host.allocator import reuse_freed_memory
 from ..host.terminal import printable, printable_lines
-from ..numerics.verdicts import Verdict
+from ..numerics import Verdict
+from ..records import Record
 from ..records.codec import encoded
 from ..records.known import KnownIssues
-from ..records.schema import Record
 from ..runner.breaker import Breaker
 from ..runner.runner import Runner
 from ..summary.text import explanation
@@ -62,9 +62,8 @@ class ConformanceSession:
     def pytest_sessionstart(self) -> None:
         if self.config.option.collectonly:
             on_cpu = self.options.device == "cpu"
-            backends = [
-                n for n in candidates(self.options) if BACKENDS[n].runs_on_cpu or not on_cpu
-            ]
+            installed = candidates(self.options)
+            backends = [name for name in installed if BACKENDS[name].runs_on_cpu or not on_cpu]
         else:
             self.start()
             backends = list(self.lineup.frameworks)

@@ -6,9 +6,7 @@ from dataclasses import replace
 from ..checks import Check
 from ..doctor import diagnose_backend
 from ..ops import OPS, parse_case
-from ..records.failures import leading_failure
-from ..records.schema import Record
-from ..records.symptoms import Identity
+from ..records import Identity, Record, leading_failure
 from ..summary.findings import headline
 from ..workers.messages import Ping
 from ..workers.worker import StartError
@@ -76,9 +74,8 @@ class Breaker:
         tiny = self.runner.record(tally)
         # Another shape may run another engine, so any wrong result counts as alike.
         both_wrong = tiny.verdict == record.verdict == "mismatch"
-        return both_wrong or (
-            (tiny.failed or tiny.out_of_memory) and cause_of(tiny) == cause_of(record)
-        )
+        is_stuck = tiny.failed or tiny.out_of_memory
+        return both_wrong or (is_stuck and cause_of(tiny) == cause_of(record))
 
     def diagnose(self, backend: str, cause: str) -> None:
         self.runner.pool.close()

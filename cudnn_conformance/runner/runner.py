@@ -7,13 +7,12 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from ..backends import BACKENDS
-from ..checks import Check, Context
+from ..checks import Check, Context, Judgement
 from ..checks.admission import why_not_here
-from ..checks.judge import Judgement, judge_fault
-from ..numerics.verdicts import Verdict
-from ..records import schema
+from ..checks.judge import judge_fault
+from ..numerics import Verdict
+from ..records import Record, schema
 from ..records.known import KnownIssues
-from ..records.schema import Record
 from ..workers.card import Card
 from ..workers.pool import WorkerPool
 from ..workers.worker import StartError, Worker
@@ -62,9 +61,8 @@ class Runner:
         # Timing the engines of one case would disturb that of the others.
         if BACKENDS[backend].compiles and check.may_be_compiled_ahead and not self.pool.find:
             cases = (c.case for c, name in tests() if name == backend and c.may_be_compiled_ahead)
-            self.compiler.compile_ahead(
-                self.worker_for(check, backend), cases, self.context.timeout
-            )
+            worker = self.worker_for(check, backend)
+            self.compiler.compile_ahead(worker, cases, self.context.timeout)
 
     def run(self, check: Check, backend: str) -> Record:
         self.worker_for(check, backend).ready()

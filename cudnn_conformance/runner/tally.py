@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
-from ..checks import Check
-from ..checks.judge import Judgement
-from ..numerics.verdicts import Verdict
-from ..ops.op import op_of
+from ..checks import Check, Judgement
+from ..numerics import Verdict
+from ..ops import op_of
 from ..records.schema import Attempt, FailedEngine, HeardCall, Library, Proof, Record, figure
 from ..records.symptoms import Identity, Symptom, added_up
 from ..workers.worker import Worker
@@ -17,9 +17,8 @@ from ..workers.worker import Worker
 class Tally:
     def __init__(self, check: Check, backend: str, deterministic: bool) -> None:
         self.check, self.backend = check, backend
-        self.must_repeat = deterministic and backend not in op_of(check.case).not_repeatable_in(
-            check.case
-        )
+        exempt = op_of(check.case).not_repeatable_in(check.case)
+        self.must_repeat = deterministic and backend not in exempt
         self.attempts = self.failures = self.excused_allocations = 0
         self.history: list[Attempt] = []
         self.symptoms: list[Symptom] = []
@@ -94,7 +93,7 @@ class Tally:
             symptoms=self.symptoms,
             cudnn=all(judgement.proven.get(name) for name in self.check.case.main_passes),
             library=Library(calls[0].version, self.library) if calls else None,
-            passes={name: proof_of(judgement, name) for name in judgement.calls},
+            passes={n: Proof(judgement.proven[n], heard_in(judgement, n)) for n in judgement.calls},
             share_of_bound={name: figure(share) for name, share in self.share_of_bound.items()},
             allowances=judgement.allowances,
             sampled=self.check.sampled if judgement.share_of_bound else None,
@@ -125,12 +124,10 @@ def with_their_engines(judgement: Judgement) -> list[Symptom]:
 def failed_engines(judgement: Judgement) -> list[FailedEngine]:
     if judgement.coverage is not None:
         return [own for _, own in judgement.failed_engines]
+    heard = (call for name in judgement.failed_passes for call in heard_in(judgement, name))
     return [
-        FailedEngine(
-            operation=call.operation, engine=call.engine, knobs=call.knobs, notes=call.notes
-        )
-        for name in judgement.failed_passes
-        for call in heard_in(judgement, name)
+        FailedEngine(operation=own.operation, engine=own.engine, knobs=own.knobs, notes=own.notes)
+        for own in heard
     ]
 
 
@@ -143,20 +140,5 @@ def distinct_engines(history: list[Attempt]) -> list[FailedEngine]:
 
 
 def heard_in(judgement: Judgement, pass_name: str | None) -> list[HeardCall]:
-    return [
-        HeardCall(
-            call.operation,
-            call.engine,
-            call.knobs,
-            [*call.notes],
-            call.function,
-            call.dtype,
-            call.layout,
-            [*call.graph],
-        )
-        for call in judgement.calls.get(pass_name or "", [])
-    ]
-
-
-def proof_of(judgement: Judgement, name: str) -> Proof:
-    return Proof(judgement.proven[name], heard_in(judgement, name))
+    calls = judgement.calls.get(pass_name or "", [])
+    return msgspec.convert(calls, list[HeardCall], from_attributes=True)

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
-from ..numerics.verdicts import SOUND, Verdict
-from ..records.schema import Card
+from ..numerics import SOUND, Verdict
+from ..records import Card
 
 CARD_COLUMNS = ("tests", "fallback", "known", "failed", "intermittent", "passed on another")
 
@@ -24,9 +24,8 @@ def card_rows(
         own["tests"] += 1
         if verdict not in SOUND:
             failed.append((test, card))
-            own[
-                "known" if known else "intermittent" if verdict == "intermittent" else "failed"
-            ] += 1
+            how = "intermittent" if verdict == Verdict.INTERMITTENT else "failed"
+            own["known" if known else how] += 1
         elif verdict != Verdict.UNSUPPORTED:
             passed.add(test)
             own["fallback"] += verdict == Verdict.FALLBACK

@@ -4,10 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
-from ..numerics.verdicts import BEYOND_THE_HOST, SOUND, Verdict
-from ..records.failures import Failure, failures_of, rate
+from ..numerics import BEYOND_THE_HOST, SOUND, Verdict
+from ..records import FailedEngine, Failure, Record, failures_of, rate
 from ..records.forms import conversions_of
-from ..records.schema import FailedEngine, Record
 from .cards import CARD_COLUMNS, card_name, card_rows
 from .findings import Finding, headline, second_opinion
 
@@ -42,12 +41,7 @@ def table(records: Sequence[Record], suites: Sequence[str], backends: Sequence[s
 
 def cards(records: Sequence[Record]) -> list[str]:
     """A row per GPU, if there were several."""
-    results = (
-        ((r.suite, r.case, r.backend, r.variant), r.gpu, r.verdict, r.known) for r in records
-    )
-    rows = card_rows(
-        (test, card_name(gpu), verdict, known) for test, gpu, verdict, known in results if gpu
-    )
+    rows = card_rows((r.key[1:], card_name(r.gpu), r.verdict, r.known) for r in records if r.gpu)
     cells = [[name, *(f"{count:,}" if count else "-" for count in counts)] for name, counts in rows]
     return aligned([["card", *CARD_COLUMNS], *cells], labels=1) if len(rows) > 1 else []
 

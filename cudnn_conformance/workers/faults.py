@@ -6,14 +6,14 @@ from pathlib import Path
 
 from ..backends.common import Unsupported
 from ..backends.direct import Trespass
+from ..host.launch import PACKAGE
 from ..libcudnn.status import CudnnError, find_status
-from ..numerics.verdicts import Verdict
+from ..numerics import Verdict
 from . import allocation
 from .messages import BackendBug, Fault
 from .stopwatch import NoStopwatch
 
 MAX_MESSAGE_CHARACTERS = 4000
-PACKAGE = Path(__file__).parents[1]
 # Python's own complaints about a program. A kernel that fails does not raise these.
 BUGS = (
     *(AssertionError, AttributeError, ImportError, LookupError),

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ..backends.common import Passes
-from ..cases.folding import is_folded
-from ..libcudnn.engine import Engine
+from ..cases import is_folded
+from ..libcudnn import Engine
 from .faults import fault_of, is_declined
 from .messages import Declined, Fault, PassResult, Staged, Sweep
 from .repeats import Repeats
@@ -59,8 +59,7 @@ def run_fill_by_fill(
     for index, fill in enumerate(sweep.fills):
         running = [station.stage(sweep.case, *fill)(engine)]
         for name in names:
-            results[name] += [
-                replace(r, fill=index) for r in run_pass(station, name, running, True)
-            ]
+            (result,) = run_pass(station, name, running, listening=True)
+            results[name].append(replace(result, fill=index))
         del running
     return results.values()

@@ -20,7 +20,7 @@ from ..host.children import EXIT_SECONDS, how_it_ended, killer_of, with_this_pac
 from ..host.gpus import Gpu
 from ..host.terminal import printable, printable_lines
 from ..libcudnn.status import status_of
-from ..numerics.verdicts import Verdict
+from ..numerics import Verdict
 from .messages import (
     BackendBug,
     Done,
@@ -128,9 +128,8 @@ class Worker:
                 traceback = printable_lines(message.traceback)
                 raise HarnessError(f"the {self.backend.name} backend failed:\n{traceback}")
             if isinstance(message, Fault):
-                latest = (
-                    message if message.verdict is Verdict.UNSUPPORTED else self.examined(message)
-                )
+                is_declined = message.verdict is Verdict.UNSUPPORTED
+                latest = message if is_declined else self.examined(message)
                 fault = fault if fault and fault.verdict is Verdict.ERROR else latest
             else:
                 yield message

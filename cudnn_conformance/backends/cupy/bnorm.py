@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...cases.base import Tensors
-from ...cases.folding import is_folded
-from ...libcudnn.constants import BatchNormMode, BatchNormOps, logged_name
-from ...libcudnn.engine import Engine
-from ...ops.bnorm.case import BNorm
+from ...cases import Tensors, is_folded
+from ...libcudnn import Engine, logged_name
+from ...libcudnn.constants import BatchNormMode, BatchNormOps
+from ...ops.bnorm import BNorm
 from ..common import Passes, Repeatable, Unsupported
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, cudnn, overwriting
@@ -53,9 +52,8 @@ class Normalization:
             # That mode averages over the batch alone, so each position becomes a sample.
             case = replace(case, layout="nchw")
             for name in ("x", "dy"):
-                inputs[name] = np.moveaxis(inputs[name], 1, -1).reshape(
-                    -1, case.c, *[1] * case.rank
-                )
+                by_position = np.moveaxis(inputs[name], 1, -1)
+                inputs[name] = by_position.reshape(-1, case.c, *[1] * case.rank)
         upload = partial(arena.upload, case, inputs)
         self.x, self.dy, self.scale, self.bias = upload("x", "dy", "scale", "bias")
         running = ("new_mean", "new_var") if case.training else ("running_mean", "running_var")

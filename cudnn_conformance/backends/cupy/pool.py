@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ...cases.base import Tensors
-from ...cases.folding import is_folded
+from ...cases import Tensors, is_folded
+from ...libcudnn import Engine, logged_name
 from ...libcudnn.binding import Descriptor, ints
-from ...libcudnn.constants import NanPropagation, PoolingMode, logged_name
-from ...libcudnn.engine import Engine
-from ...ops.pool.case import Pool
+from ...libcudnn.constants import NanPropagation, PoolingMode
+from ...ops.pool import Pool
 from ..common import Passes, Repeatable, Unsupported, has_padding, split_padding
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, cudnn, overwriting, settings, two_or_more
@@ -60,9 +59,7 @@ def run(
         sources = (*y.described, *dy.described, *x.described)
         call("cudnnPoolingBackward", pooling, one, *sources, zero, *dx.described)
         # A survey has left the padding out already.
-        inside = (
-            [] if is_folded(case) else [slice(before, -after or None) for before, after in rest]
-        )
+        inside = [slice(before, -after or None) for before, after in rest if not is_folded(case)]
         yield arena.fetch(dx, then=lambda padded: {"dx": padded["dx"][..., *inside]})
 
     return Repeatable(passes, arena.scratch_bytes)

@@ -6,10 +6,9 @@ from functools import lru_cache
 
 from ...libcudnn.constants import HeuristicMode
 from ...libcudnn.status import unless_not_supported
-from ...numerics.fills import Fill
-from ...numerics.verdicts import Kind
+from ...numerics import Fill, Kind
 from ...ops import make_inputs
-from ...ops.conv.case import Conv
+from ...ops.conv import Conv
 from ..common import CACHED_CASES
 from ..direct import USUAL_MEMORY, Choice, Offence, Trespass
 from .conv import Operands
@@ -39,12 +38,9 @@ def choices_for(operands: Operands, name: str) -> Iterator[Choice]:
     legacy = {}
     with unless_not_supported():
         workspace = arena.workspace(LEGACY_WORKSPACE, "FindEx's workspace")
-        legacy = {
-            "get": offer.legacy.get(math_type(case), workspace.size),
-            "find": offer.legacy.find(
-                math_type(case), addresses, workspace.address, workspace.size
-            ),
-        }
+        math, room = math_type(case), workspace.size
+        get = offer.legacy.get(math, room)
+        legacy = {"get": get, "find": offer.legacy.find(math, addresses, workspace.address, room)}
     arena.fetch()()
     for method, engine in legacy.items():
         if (needed := engine.promised_workspace or 0) > LEGACY_WORKSPACE:

@@ -6,12 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ...cases.base import Shape
-from ...cases.precision import Float
-from ...cases.spatial import SpatialCase
+from ...cases import Float, Shape, SpatialCase
 from ...cases.strides import axes_in_memory, strides_in
 from ...libcudnn.binding import DATA_TYPES, USUAL_ALIGNMENT, Descriptor, TensorLayout
-from ...numerics.verdicts import Kind
+from ...numerics import Kind
 from ..common import Unsupported
 from ..direct import Memory, Offence
 from .buffers import GAP_WRITTEN, Buffer
@@ -34,9 +32,8 @@ class Form:
     def strides(self) -> Shape:
         order = axes_in_memory(len(self.shape), self.channels_last)
         gaps = (ROW_GAP if axis == order[0] else 1 for axis in range(len(self.shape)))
-        return strides_in(
-            order, [n + gap * self.padded for n, gap in zip(self.shape, gaps, strict=True)]
-        )
+        extents = [n + gap * self.padded for n, gap in zip(self.shape, gaps, strict=True)]
+        return strides_in(order, extents)
 
     @cached_property
     def size(self) -> int:

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ...cases.base import PER_AXIS_DEFAULTS, Padding, Shape, Tensors
-from ...cases.folding import is_repeated
-from ...cases.spatial import SpatialCase
+from ...cases import Padding, Shape, SpatialCase, Tensors, is_repeated
+from ...cases.base import PER_AXIS_DEFAULTS
 from ..common import Passes, from_layout, has_padding, in_layout, to_layout
 from .huge import grown, survey
 from .indexing import Spatial
@@ -24,9 +23,8 @@ def run_spatial(
 ) -> Passes:
     """`program` gets a case of rank 2 or 3, and tensors with their axes in TensorFlow's order."""
     arranged = {name: arrange(case, name, array) for name, array in inputs.items()}
-    return run_program(
-        at_least_2d(case), program, arranged, needs_xla_on_cpu, partial(restore, case)
-    )
+    fetch = partial(restore, case)
+    return run_program(at_least_2d(case), program, arranged, needs_xla_on_cpu, fetch)
 
 
 def at_least_2d(case: Spatial) -> Spatial:

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...cases.base import Case, Padding, Tensors
-from ...cases.folding import is_repeated
+from ...cases import Case, Padding, Tensors, is_repeated
 from ..common import CpuOnlyBuild, Passes, Repeatable, Settings, Strided, has_padding, to_layout
 from ..huge import Arrays
 
@@ -28,6 +27,10 @@ def start(settings: Settings) -> str:
         torch.backends.cudnn.deterministic = True
         torch.use_deterministic_algorithms(True, warn_only=True)
     return str(torch.__version__)
+
+
+def runner_of(forward: Callable[..., Named]) -> Callable[[Case, Tensors], Passes]:
+    return lambda case, inputs: differentiate(case, upload(case, inputs), forward)
 
 
 def differentiate(case: Case, tensors: Named, forward: Callable[..., Named]) -> Passes:
@@ -59,9 +62,8 @@ def launched(case: Case, tensors: Named, forward: Callable[..., Named]) -> Passe
         sources = [tensors[name] for name in names]
         set_precision(case)
         gradients = torch.autograd.grad(ends, sources, upstream, retain_graph=True)
-        yield partial(
-            download, case, {f"d{name}": g for name, g in zip(names, gradients, strict=True)}
-        )
+        named = {f"d{name}": gradient for name, gradient in zip(names, gradients, strict=True)}
+        yield partial(download, case, named)
 
 
 def set_precision(case: Case) -> None:

@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from ...cases.folding import effort_as_drawn
-from ...libcudnn.constants import logged_name
-from ...libcudnn.engine import Engine
+from ...cases import effort_as_drawn
+from ...libcudnn import Call, Engine, logged_name
 from ...libcudnn.heuristics import MODES
 from ...libcudnn.legacy import DIRECTIONS
-from ...libcudnn.log import Call
-from ...numerics.folded import plain_or_folded
+from ...numerics import plain_or_folded
 from ..op import Engines, Op
 from .allowances import conv_allowance, conv_fills
-from .case import Conv
-from .fuzz import random_conv
+from .case import Conv, random_conv
 from .log import CONV_LOG
 from .numerics import conv_bounds, draw_conv
 
@@ -25,11 +23,10 @@ def any_convolution(case: Conv, pass_name: str, calls: Sequence[Call]) -> list[s
     return [] if calls else [pass_name]
 
 
-def sources_of_engines(only: str | None) -> list[Engine]:
+def sources_of_engines(kind: type[Conv], only: str | None) -> list[Engine]:
     """For each pass, each heuristic mode and the legacy calls."""
-    return [
-        Engine(name, own) for own in PASSES if only in (own, None) for name in (*MODES, "legacy")
-    ]
+    passes = [only] if only else [*kind.operations.values()]
+    return [Engine(name, own) for own in passes for name in (*MODES, "legacy")]
 
 
 OP = Op(
@@ -56,7 +53,7 @@ OP = Op(
         }
         | dict.fromkeys(MODES, PASSES),
         numbered=PASSES,
-        sources=sources_of_engines,
+        sources=partial(sources_of_engines, Conv),
         as_swept=lambda case: replace(case, bias=False),
     ),
     non_finite=lambda case: {"x": (), "dy": ("dw",)},  # a kernel may skip padding or multiply by it

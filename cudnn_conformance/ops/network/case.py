@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ...cases.base import Case, CaseError, Shape
-from ...cases.precision import FLOAT64, Float
+from ...cases import FLOAT64, Case, CaseError, Float, Shape
 
 T = TypeVar("T")
 
@@ -49,9 +48,8 @@ class Network(Case):
 
     @cached_property
     def id(self) -> str:
-        return "-".join(
-            filter(None, [self.name, self.dtype, getattr(self.layers[0], "layout", "")])
-        )
+        layout = getattr(self.layers[0], "layout", "")
+        return "-".join(filter(None, [self.name, self.dtype, layout]))
 
     @property
     def channels_last(self) -> bool:

@@ -4,18 +4,16 @@ import math
 
 from numpy.random import Generator
 
-from ...cases.base import Tensors
-from ...numerics.fills import Fill, values
-from ...numerics.rounding import Bounds, Problem
-from ...numerics.simulation import simulated
+from ...cases import Tensors
+from ...numerics import Bounds, Fill, Problem, simulated
+from ...numerics.fills import values
 from ..conv.case import Conv
 from ..op import op_of
 from .case import Network, Tanh
 
 
 def draw_network(case: Network, fill: Fill, rng: Generator) -> Tensors:
-    shapes = case.input_shapes | case.upstream_shapes
-    tensors = {name: values(shapes[name], fill, rng) for name in ("x", "dy")}
+    tensors = {name: values(case.shapes[name], fill, rng) for name in ("x", "dy")}
     for number, layer in case.numbered:
         own = {} if isinstance(layer, Tanh) else op_of(layer).draw(layer, fill, rng)
         if isinstance(layer, Conv):

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...cases import Tensors
-from ...numerics.fills import Fill, generator
-from ...numerics.rounding import Reference
-from ...numerics.trial import Trial
+from ...numerics import Fill, Reference, Trial, generator
 from ..op import op_of
 from .case import Network
 
@@ -28,14 +26,10 @@ def losses(
             belief = odds / odds.sum(case.class_axis, keepdims=True)
             curve.append(-(labels * np.log(belief)).sum() / labels.sum())
         if step < STEPS:
-            gradients, rate = (
-                run(tensors | {"dy": belief - labels}),
-                case.learning_rate / labels.sum(),
-            )
-            tensors |= {
-                name: tensors[name] - rate * gradients[f"d{name}"].astype(float)
-                for name in case.weights
-            }
+            gradients = run(tensors | {"dy": belief - labels})
+            rate = case.learning_rate / labels.sum()
+            for name in case.weights:
+                tensors[name] = tensors[name] - rate * gradients[f"d{name}"].astype(float)
     return np.array(curve)
 
 

@@ -8,15 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...cases import Tensors
-from ...numerics.trial import AnsweredTrial, Trial
+from ...numerics import AnsweredTrial, Trial
 from .case import Rnn
 
 
 @dataclass(frozen=True)
 class MirroredTrial(AnsweredTrial):
-    @property
-    def label(self) -> str:
-        return "mirrored"
+    label = "mirrored"
 
 
 def mirrored_trial(case: Rnn, trial: Trial) -> Trial:
