@@ -224,7 +224,10 @@ def test_a_write_between_the_rows_shows(direct):
 def test_only_engines_that_promise_it_must_propagate_nan(direct):
     faults = {"fwd:0": "drops nan", "dgrad:0": "spreads nan", "wgrad:7": "drops nan"}
     run = direct("--suite", "memory", "-k", "non-finite", cases=[CONV, TRANSPOSED], faults=faults)
-    assert [list(failures(record)) for record in run.records] == [["fwd:0", "dgrad:0"]] * 2
+    assert [list(failures(record)) for record in run.records] == [
+        ["fwd:0", "dgrad:0"],
+        ["dgrad:0", "fwd:0"],
+    ]
 
 
 def test_determinism_is_asked_of_each_engine(direct):

@@ -9,8 +9,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from benchmarks.ops import REFERENCES
-from cudnn_conformance.backends.common import Settings, file_for, from_layout, to_layout
+from cudnn_conformance.backends.common import Settings, file_for
 from cudnn_conformance.backends.huge import Arrays
+from cudnn_conformance.backends.layouts import from_layout, to_layout
 from cudnn_conformance.cases import CaseError, folding, sampling
 from cudnn_conformance.cases.folding import fold_of, is_folded, is_repeated
 from cudnn_conformance.checks.judge import judge

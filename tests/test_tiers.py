@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import ops
 from cudnn_conformance.cases.combinations import all_pairs, every_combination
-from cudnn_conformance.checks import CaseCheck
+from cudnn_conformance.checks import Check
 from cudnn_conformance.ops import parse_case
 from cudnn_conformance.ops.lists import lists_in, read_file_or_list
 from cudnn_conformance.plugin import schedule
@@ -89,7 +89,7 @@ def test_slow_cases_are_spread_and_keep_their_backends_together(monkeypatch):
     monkeypatch.setattr(schedule, "test_of", lambda item: item)
     quick = [*map(parse_case, convs_numbered(90))]
     slow = [parse_case(f"conv-n{n}-c64-k64-in224x224-kernel3x3-fp32-nchw") for n in range(1, 11)]
-    tests = itertools.product((CaseCheck(case, None) for case in quick + slow), ("torch", "jax"))
+    tests = itertools.product((Check(case, None) for case in quick + slow), ("torch", "jax"))
     order = [check.case for check, _ in schedule.slow_ones_spread(list(tests))]
     assert order[::2] == order[1::2]
     assert [case for case in order[::2] if case not in slow] == quick

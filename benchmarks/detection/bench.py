@@ -8,7 +8,7 @@ import numpy as np
 from cudnn_conformance.backends import torch as backend
 from cudnn_conformance.backends.common import file_for
 from cudnn_conformance.cases import Case, Tensors
-from cudnn_conformance.checks import CaseCheck, Context
+from cudnn_conformance.checks import Check, Context
 from cudnn_conformance.checks.judge import judge
 from cudnn_conformance.numerics.fills import generator
 from cudnn_conformance.workers.messages import Execution, PassResult
@@ -40,7 +40,7 @@ def kernel(case: Case, inputs: Tensors) -> Tensors:
 class Bench:
     def __init__(self, case: Case, seed: int) -> None:
         self.case, self.seed = case, seed
-        self.trials = CaseCheck(case, REFERENCES[case.op]).trials(Context(None, seed, timeout=0))
+        self.trials = Check(case, REFERENCES[case.op]).trials(Context(None, seed, timeout=0))
         self.names = [list(tensors) for tensors in by_pass(case, self.trials[0].inputs)]
         self.sound = [kernel(case, trial.inputs) for trial in self.trials]
 

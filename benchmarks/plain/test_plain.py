@@ -35,8 +35,9 @@ def through_jax(case: Case, inputs: Tensors) -> Tensors:
     """One `jit` of the forward and backward pass, which is quicker than calling op by op."""
     import jax
 
-    from cudnn_conformance.backends.common import file_for, from_layout, to_layout
+    from cudnn_conformance.backends.common import file_for
     from cudnn_conformance.backends.jax import programs
+    from cudnn_conformance.backends.layouts import from_layout, to_layout
 
     jax.config.update("jax_enable_x64", True)
     forward = file_for(BACKENDS["jax"].module, case).forward

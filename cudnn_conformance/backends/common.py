@@ -1,4 +1,4 @@
-"""What every backend needs: its passes, ways to decline, layouts, padding and its ops' files."""
+"""What every backend needs: its passes, ways to decline, and its ops' files."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cases import Case, Padding, Shape, SpatialCase, Tensors
+from ..cases import Case, Tensors
 
 Fetch = Callable[[], Tensors]
 Passes = Iterator[Fetch]
@@ -64,30 +64,6 @@ def rearranged(passes: Repeatable, change: Callable[[Tensors], Tensors]) -> Repe
 
     changed = (partial(fetch_and_change, fetch) for fetch in passes)
     return Repeatable(lambda: changed, passes.scratch_bytes, passes.again)
-
-
-def to_layout(tensor: np.ndarray, channels_last: bool) -> np.ndarray:
-    """A channels-first tensor with its axes in the order of its memory."""
-    move = channels_last and tensor.ndim > 2
-    return np.ascontiguousarray(np.moveaxis(tensor, 1, -1) if move else tensor)
-
-
-def from_layout(tensor: np.ndarray, channels_last: bool) -> np.ndarray:
-    return np.moveaxis(tensor, -1, 1) if channels_last and tensor.ndim > 2 else tensor
-
-
-def split_padding(pad: Padding) -> tuple[Shape, Padding]:
-    """The part that is equal on both sides, which cuDNN is given, and what remains."""
-    both = tuple(max(min(sides), 0) for sides in pad)
-    return both, tuple((b - p, a - p) for (b, a), p in zip(pad, both, strict=True))
-
-
-def has_padding(pad: Padding) -> bool:
-    return any(map(any, pad))
-
-
-def in_layout(case: SpatialCase, batch: Any, channel: Any, space: tuple[Any, ...]) -> Any:
-    return (batch, *space, channel) if case.channels_last else (batch, channel, *space)
 
 
 def file_for(backend: str, case: Case) -> ModuleType:

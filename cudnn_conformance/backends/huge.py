@@ -13,7 +13,7 @@ import numpy as np
 from ..cases import Case, fold_of
 from ..cases.folding import Axes, folded_shape
 from ..cases.sampling import Once, placed_once, sampled, shape_of, strides_of
-from .common import from_layout, to_layout
+from .layouts import from_layout, to_layout
 
 
 def assigned(zeros: Any, offsets: np.ndarray, values: Any) -> Any:

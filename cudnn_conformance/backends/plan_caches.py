@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from ..cases import Case
-from ..ops.conv import Conv
+from ..ops.conv.case import Conv
 
 
 class Lanes:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ..cases import LAYOUTS, Case
-from ..ops.conv import Conv
+from ..ops.conv.case import Conv
 from ..ops.convtranspose.case import transposed
 from ..ops.reading import Work, with_tf32
 

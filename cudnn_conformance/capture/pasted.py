@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..cases import LAYOUTS, Case
-from ..ops.conv import Conv
+from ..ops.conv.case import Conv
 from .assembly import REACH, Excerpt, Outcome, outcomes
 from .errors import FORMS
 from .errors.form import Form

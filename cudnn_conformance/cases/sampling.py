@@ -7,7 +7,7 @@ import numpy as np
 
 from .base import Shape
 from .folding import Axes, folded_shape
-from .strides import packed_strides
+from .strides import strides_for
 
 WRAP_BYTES = 2**31  # every multiple of 2^31 elements is one of this too
 NEAR, RANDOM_PLACES, MOST_REPEATS = 32, 4096, 2**20
@@ -36,7 +36,7 @@ def shape_of(axes: Axes) -> Shape:
 
 
 def strides_of(axes: Axes, channels_last: bool) -> np.ndarray:
-    return np.array(packed_strides(shape_of(axes), channels_last))
+    return np.array(strides_for(shape_of(axes), channels_last))
 
 
 def fold_index(axes: Axes, index: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -6,10 +6,7 @@ from operator import mul
 
 from .base import Shape
 
-
-def axes_in_memory(rank: int, channels_last: bool) -> list[int]:
-    """Of a tensor whose shape has channels first, the innermost first."""
-    return [1, *range(rank - 1, 1, -1), 0] if channels_last else [*reversed(range(rank))]
+ROW_GAP = 8  # elements, so that a row which was aligned for tensor cores still is
 
 
 def strides_in(innermost_first: Sequence[int], shape: Sequence[int]) -> Shape:
@@ -17,5 +14,8 @@ def strides_in(innermost_first: Sequence[int], shape: Sequence[int]) -> Shape:
     return tuple(step for _, step in sorted(zip(innermost_first, steps, strict=False)))
 
 
-def packed_strides(shape: Sequence[int], channels_last: bool) -> Shape:
-    return strides_in(axes_in_memory(len(shape), channels_last), shape)
+def strides_for(shape: Sequence[int], channels_last: bool, padded: bool = False) -> Shape:
+    """The shape has channels first. If padded, a gap follows each row and each outer axis."""
+    order = [1, *range(len(shape) - 1, 1, -1), 0] if channels_last else range(len(shape))[::-1]
+    gaps = (padded * (ROW_GAP if axis == order[0] else 1) for axis in range(len(shape)))
+    return strides_in(order, [size + gap for size, gap in zip(shape, gaps, strict=True)])

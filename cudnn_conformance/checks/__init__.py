@@ -3,6 +3,4 @@
 from .base import Check, Context
 from .judge import Judgement
 
-CaseCheck = Check
-
-__all__ = ["CaseCheck", "Check", "Context", "Judgement"]
+__all__ = ["Check", "Context", "Judgement"]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ..cases import Tensors
-from ..ops.network import Network
+from ..ops.network.case import Network
 from ..ops.network.training import losses, training_trials
 from ..workers.messages import Execution, Job
 from ..workers.worker import Worker

@@ -8,7 +8,7 @@ from ..backends.direct import Choice
 from ..cases import Case
 from ..libcudnn import Engine
 from ..numerics import Verdict
-from ..ops.conv import Conv
+from ..ops.conv.case import Conv
 from ..records import figure
 from ..workers.messages import Fault
 from ..workers.worker import Worker

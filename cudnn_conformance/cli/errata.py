@@ -7,10 +7,8 @@ from typing import Annotated
 import typer
 
 from ..cases import CaseError
-from ..checks.scope import ScopeError, read_pin
 from ..host.terminal import printable, refuse
 from ..records.folder import FolderError, read_description, read_records
-from ..upgrade.errata import errata_for, remarks, wrong_engines
 
 
 def errata(
@@ -20,6 +18,9 @@ def errata(
     ] = None,
 ) -> None:
     """Print a cuDNN errata file that blocks the engines found wrong in a run."""
+    from ..checks.scope import ScopeError, read_pin
+    from ..upgrade.errata import errata_for, remarks, wrong_engines
+
     try:
         kept = {read_pin(text) for text in keep or []}
         description, records = read_description(run), read_records(run)

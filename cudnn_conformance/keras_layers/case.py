@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..cases import Shape
-from ..ops.rnn import Rnn
+from ..ops.rnn.case import Rnn
 from .criteria import Mask
 
 # Takes the path of dropout in training, yet drops nothing, so that values can still be judged.

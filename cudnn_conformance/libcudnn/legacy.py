@@ -8,12 +8,7 @@ from typing import Any
 
 from . import constants
 from .binding import Cudnn, Descriptor, ints, one_and_zero
-from .constants import (
-    ConvolutionMode,
-    MathType,
-    TensorFormat,
-    logged_name,
-)
+from .constants import ConvolutionMode, MathType, TensorFormat, logged_name
 from .engine import Engine
 from .graph import Convolution
 from .status import CudnnError, Status

@@ -14,7 +14,7 @@ import pytest
 from ..backends import BACKENDS
 from ..cases import Case, Tensors
 from ..cases.folding import is_folded
-from ..checks import CaseCheck, Check
+from ..checks import Check
 from ..checks.admission import host_memory
 from ..checks.direct import EngineCheck
 from ..host.privacy import anonymous
@@ -107,8 +107,6 @@ class Repro(Task):
     def runs(self, passes: tuple[str, ...]) -> tuple[Run, ...]:
         """After a sweep, on the first configuration that failed. Each graph is a run of its own."""
         check, judgement = self.check, self.judgement
-        if not isinstance(check, CaseCheck):
-            raise Inexpressible(f"there are no scripts for the suite {check.suite}")
         run = Run(check.case, passes, memory=check.memory or Run.memory)
         if isinstance(check, EngineCheck):
             engines = [*(engine for engine, _ in judgement.failed_engines), *judgement.allowed]
@@ -132,7 +130,6 @@ class Repro(Task):
 
     def exact_values(self, record: Record, run: Run) -> Tensors:
         """Of the fill that failed, with what the engine of each pass is allowed."""
-        assert isinstance(self.check, CaseCheck)
         trials, symptom = self.check.trials(self.session.runner.context), first_symptom(record)
         named = (own for own in trials if symptom and f"({own.label} fill)" in symptom.reasons[0])
         trial, limits = next(named, trials[0]), {}

@@ -4,7 +4,7 @@ import math
 import re
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import jinja2
@@ -12,13 +12,13 @@ import numpy as np
 
 from ..backends.common import Settings
 from ..backends.direct import USUAL_MEMORY, Memory
-from ..cases import Case, Tensors
+from ..backends.layouts import at_least_2d
+from ..cases import Case, SpatialCase, Tensors
 from ..host.terminal import printable
 from ..libcudnn.engine import Engine
 from .templating import TEMPLATES
 
 WIDTH, MOST_LINES, MOST_COMMENT_LINES = 100, 200, 5
-UNIT_AXIS = {"size": 1, "kernel": 1, "stride": 1, "pad": (0, 0), "outpad": 0, "dilation": 1}
 WITHOUT_1D = ("cupy", "tensorflow")
 NUMBERED = re.compile(r"_\d+$")  # as the weights of an RNN's layers are
 
@@ -81,11 +81,10 @@ class Script:
             seed=self.seed % 2**32,
         )
 
-    def shaped(self, case: Any) -> Case:
-        if self.settings.backend not in WITHOUT_1D or getattr(case, "rank", 0) != 1:
-            return case
-        fields = UNIT_AXIS.keys() & case.words
-        return replace(case, **{name: (UNIT_AXIS[name], *getattr(case, name)) for name in fields})
+    def shaped(self, case: Case) -> Case:
+        if isinstance(case, SpatialCase) and self.settings.backend in WITHOUT_1D:
+            return at_least_2d(case)
+        return case
 
     def arrays(self) -> Tensors:
         """Those saved, with the axis that a 1-D case may have gained."""

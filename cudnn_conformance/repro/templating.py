@@ -7,12 +7,11 @@ holds, and the next may end in `#else`.
 import re
 from enum import IntEnum
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
-from ..backends.common import split_padding
-from ..cases.base import Padding, Shape
+from ..backends.layouts import pads_like_same, split_padding
+from ..cases.strides import strides_for
 from ..libcudnn import constants
 
 CONDITIONAL = re.compile(r"(?m)^(.*)  #if (.*)\n(?:(.*)  #else\n)?")
@@ -34,32 +33,11 @@ def enum(name: str) -> int:
     return known[name] if name in known else int(name.rpartition("_")[2])
 
 
-def strides(shape: Shape, channels_last: bool, padded: bool) -> Shape:
-    axes = list(range(len(shape)))
-    found, extent = [0] * len(shape), 1
-    for axis in reversed([0, *axes[2:], 1] if channels_last else axes):
-        found[axis] = extent
-        extent *= shape[axis] + padded * (8 if extent == 1 else 1)
-    return tuple(found)
-
-
-def fed_padding(case: Any) -> Padding:
-    """Output padding below the stride adds no window. More would, so it comes off the padding."""
-    axes = zip(case.pad, getattr(case, "outpad", [0] * case.rank), case.stride, strict=True)
-    return tuple((before, after - max(extra - s + 1, 0)) for (before, after), extra, s in axes)
-
-
-def is_same(size: Shape, span: Shape, stride: Shape, pad: Padding) -> bool:
-    """Whether this is the padding that TensorFlow calls SAME."""
-    total = (max((n - 1) // s * s + k - n, 0) for n, k, s in zip(size, span, stride, strict=True))
-    return pad == tuple((t // 2, t - t // 2) for t in total) and all(map(int.__le__, span, size))
-
-
 TEMPLATES = jinja2.Environment(
     loader=jinja2.FunctionLoader(source_of),
     undefined=jinja2.StrictUndefined,
     line_statement_prefix="%",
     keep_trailing_newline=True,
 )
-FUNCTIONS = (enum, strides, fed_padding, is_same, split_padding, tuple, zip)
+FUNCTIONS = (enum, strides_for, pads_like_same, split_padding, tuple, zip)
 TEMPLATES.globals |= {function.__name__: function for function in FUNCTIONS}

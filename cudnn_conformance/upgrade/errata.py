@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..ops import parse_case
-from ..ops.conv import Conv
+from ..ops.conv.case import Conv
 from ..records import Record
 from ..records.keys import NAMED_BY_ID
 from ..summary.text import tests

@@ -10,7 +10,7 @@ import numpy as np
 from ...cases import Tensors, is_folded
 from ...libcudnn import Engine, logged_name
 from ...libcudnn.constants import BatchNormMode, BatchNormOps
-from ...ops.bnorm import BNorm
+from ...ops.bnorm.case import BNorm
 from ..common import Passes, Repeatable, Unsupported
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, cudnn, overwriting

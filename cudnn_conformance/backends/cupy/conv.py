@@ -8,7 +8,7 @@ import cupy
 from ...cases import FLOAT32, Tensors
 from ...libcudnn import Engine
 from ...libcudnn.heuristics import MODES, USUAL_MODES
-from ...ops.conv import Conv
+from ...ops.conv.case import Conv
 from ..common import Fetch, Passes, Repeatable
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, overwriting, settings

@@ -7,9 +7,9 @@ import numpy as np
 
 from ...cases import Float, SpatialCase, fold_of
 from ...cases.sampling import shape_of
-from ..common import to_layout
 from ..direct import Memory
 from ..huge import Arrays
+from ..layouts import to_layout
 from .tensors import Tensor, form_of
 
 

@@ -11,7 +11,7 @@ from ...libcudnn import constants, graph, heuristics
 from ...libcudnn.binding import Descriptor, TensorLayout, ints
 from ...numerics import Fill
 from ...ops import make_inputs
-from ...ops.rnn import Rnn
+from ...ops.rnn.case import Rnn
 from .buffers import Buffer
 from .library import call, cudnn, overwriting
 from .memory import Arena

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from ...cases import Float, Padding, SpatialCase, Tensors, is_repeated
-from ..common import Fetch, has_padding
+from ..common import Fetch
 from ..direct import USUAL_MEMORY, Memory, Trespass
+from ..layouts import has_padding
 from .buffers import Buffer
 from .huge import HugeTensor
 from .tensors import Form, Tensor, form_of

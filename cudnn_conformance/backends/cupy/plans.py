@@ -11,7 +11,7 @@ from ...libcudnn import CudnnError, Engine, Status, graph, heuristics
 from ...libcudnn.constants import HeuristicMode
 from ...libcudnn.legacy import LegacyPass, LegacyPlan
 from ...libcudnn.status import unless_not_supported
-from ...ops.conv import Conv
+from ...ops.conv.case import Conv
 from ..common import CACHED_CASES, Unsupported
 from ..direct import Memory
 from .library import cudnn, math_type, settings, two_or_more

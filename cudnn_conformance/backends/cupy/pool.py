@@ -6,9 +6,10 @@ from ...cases import Tensors, is_folded
 from ...libcudnn import Engine, logged_name
 from ...libcudnn.binding import Descriptor, ints
 from ...libcudnn.constants import NanPropagation, PoolingMode
-from ...ops.pool import Pool
-from ..common import Passes, Repeatable, Unsupported, has_padding, split_padding
+from ...ops.pool.case import Pool
+from ..common import Passes, Repeatable, Unsupported
 from ..direct import USUAL_MEMORY, Memory
+from ..layouts import has_padding, split_padding
 from .library import call, cudnn, overwriting, settings, two_or_more
 from .memory import Arena
 

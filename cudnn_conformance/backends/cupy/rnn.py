@@ -10,7 +10,7 @@ from ...cases import Shape, Tensors
 from ...libcudnn import Engine
 from ...libcudnn import constants as c
 from ...libcudnn.binding import DATA_TYPES, Descriptor, ints
-from ...ops.rnn import Rnn
+from ...ops.rnn.case import Rnn
 from ..common import CACHED_CASES, Passes, Repeatable
 from ..direct import USUAL_MEMORY, Memory
 from .library import call, cudnn, math_type

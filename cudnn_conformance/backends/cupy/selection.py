@@ -8,7 +8,7 @@ from ...libcudnn.constants import HeuristicMode
 from ...libcudnn.status import unless_not_supported
 from ...numerics import Fill, Kind
 from ...ops import make_inputs
-from ...ops.conv import Conv
+from ...ops.conv.case import Conv
 from ..common import CACHED_CASES
 from ..direct import USUAL_MEMORY, Choice, Offence, Trespass
 from .conv import Operands

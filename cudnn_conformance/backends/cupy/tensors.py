@@ -7,15 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from ...cases import Float, Shape, SpatialCase
-from ...cases.strides import axes_in_memory, strides_in
+from ...cases.strides import strides_for
 from ...libcudnn.binding import DATA_TYPES, USUAL_ALIGNMENT, Descriptor, TensorLayout
 from ...numerics import Kind
 from ..common import Unsupported
 from ..direct import Memory, Offence
 from .buffers import GAP_WRITTEN, Buffer
 from .library import cudnn, two_or_more
-
-ROW_GAP = 8  # elements, so that a row which was aligned for tensor cores still is
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,7 @@ class Form:
 
     @cached_property
     def strides(self) -> Shape:
-        order = axes_in_memory(len(self.shape), self.channels_last)
-        gaps = (ROW_GAP if axis == order[0] else 1 for axis in range(len(self.shape)))
-        extents = [n + gap * self.padded for n, gap in zip(self.shape, gaps, strict=True)]
-        return strides_in(order, extents)
+        return strides_for(self.shape, self.channels_last, self.padded)
 
     @cached_property
     def size(self) -> int:

@@ -4,7 +4,7 @@ from functools import partial
 
 from jax import Array, lax
 
-from ...ops.bnorm import BNorm
+from ...ops.bnorm.case import BNorm
 from .programs import Named, differentiate, spread
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from jax import Array, lax
 
 from ...cases import Padding
-from ...ops.conv import Conv
+from ...ops.conv.case import Conv
 from .programs import Named, differentiate, precision_of, spread
 
 

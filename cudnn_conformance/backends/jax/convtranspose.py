@@ -5,8 +5,8 @@ from functools import partial
 import jax
 from jax import Array
 
-from ...ops.convtranspose import ConvTranspose
-from ..common import in_layout
+from ...ops.convtranspose.case import ConvTranspose
+from ..layouts import in_layout
 from .conv import convolve, with_bias
 from .programs import Named, differentiate
 

@@ -6,8 +6,8 @@ from typing import Any, cast
 import jax.numpy as jnp
 
 from ...cases import Tensors
-from ...ops.network import Network
-from ...ops.rnn import Rnn
+from ...ops.network.case import Network
+from ...ops.rnn.case import Rnn
 from ..common import Passes, rearranged
 from ..layers import chained
 from .programs import differentiate

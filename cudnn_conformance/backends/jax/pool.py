@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ...ops.pool import Pool
-from ..common import in_layout
+from ...ops.pool.case import Pool
+from ..layouts import in_layout
 from .programs import Named, differentiate
 
 

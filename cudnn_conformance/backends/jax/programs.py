@@ -14,18 +14,9 @@ import numpy as np
 from jax import Array, lax
 
 from ...cases import Case, SpatialCase, Tensors, is_repeated
-from ..common import (
-    CACHED_CASES,
-    COMPILED_AHEAD,
-    CpuOnlyBuild,
-    Passes,
-    Repeatable,
-    Settings,
-    from_layout,
-    in_layout,
-    to_layout,
-)
+from ..common import CACHED_CASES, COMPILED_AHEAD, CpuOnlyBuild, Passes, Repeatable, Settings
 from ..huge import Arrays
+from ..layouts import from_layout, in_layout, to_layout
 
 Named = dict[str, Array]
 Forward = Callable[..., Named]

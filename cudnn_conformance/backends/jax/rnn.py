@@ -9,7 +9,7 @@ from jax import Array, lax
 from jax.experimental import rnn as cudnn_rnn
 
 from ...cases import Tensors
-from ...ops.rnn import Rnn
+from ...ops.rnn.case import Rnn
 from ...ops.rnn.weights import packed
 from ..common import Passes, rearranged
 from .programs import Named, differentiate, on_gpu, precision_of

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from ...cases import Tensors
-from ...ops.bnorm import BNorm
+from ...ops.bnorm.case import BNorm
 from ..common import Passes, Unsupported
 from .indexing import has_overflowing_tensor
 from .programs import Named

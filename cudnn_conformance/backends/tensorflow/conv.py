@@ -8,8 +8,9 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from ...cases import Tensors
-from ...ops.conv import Conv
-from ..common import Passes, in_layout
+from ...ops.conv.case import Conv
+from ..common import Passes
+from ..layouts import in_layout
 from .conv_ops import ConvOps
 from .indexing import reduced, spared_a_transpose
 from .programs import Named, Program

@@ -6,10 +6,10 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from ...cases import Padding, Shape
-from ...ops.conv import Conv
-from ..common import in_layout, split_padding
+from ...ops.conv.case import Conv
+from ..layouts import in_layout, pads_like_same, split_padding
 from .indexing import has_overflowing_tensor
-from .spatial import cropped, data_format, padded, pads_like_same
+from .spatial import cropped, data_format, padded
 
 
 class ConvOps:

@@ -5,7 +5,7 @@ from functools import partial
 
 from tensorflow import Tensor
 
-from ...ops.convtranspose import ConvTranspose
+from ...ops.convtranspose.case import ConvTranspose
 from .conv import bias_gradient, run_convolution, with_bias
 from .conv_ops import ConvOps
 from .programs import Named

@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from ...cases import SpatialCase
-from ..common import to_layout
 from ..huge import Arrays
+from ..layouts import to_layout
 from . import runtime
 from .indexing import reduced
 from .programs import on_host

@@ -7,13 +7,11 @@ overflow would be taken for cuDNN's fault.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from tensorflow import Tensor
 
 from ...cases import Shape, SpatialCase
-
-Spatial = TypeVar("Spatial", bound=SpatialCase)
+from ..layouts import Spatial
 
 MOST_ELEMENTS = 2**31 - 1
 

@@ -10,11 +10,12 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from ...cases import Padding, Tensors
-from ...ops.pool import Pool
-from ..common import Passes, Unsupported, has_padding, in_layout
+from ...ops.pool.case import Pool
+from ..common import Passes, Unsupported
+from ..layouts import has_padding, in_layout, pads_like_same
 from .indexing import overflows, spared_a_transpose
 from .programs import Named
-from .spatial import cropped, data_format, padded, pads_like_same, run_spatial
+from .spatial import cropped, data_format, padded, run_spatial
 
 
 def run(case: Pool, inputs: Tensors) -> Passes:

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from ...cases import Tensors
-from ...ops.rnn import Rnn
+from ...ops.rnn.case import Rnn
 from ...ops.rnn.weights import packed, unpacked_gradients
 from ..common import Passes, Unsupported, rearranged
 from . import runtime

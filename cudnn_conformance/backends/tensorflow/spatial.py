@@ -1,21 +1,17 @@
 """Fitting a spatial case to TensorFlow's ops: their ranks, layouts and kinds of padding."""
 
-from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from ...cases import Padding, Shape, SpatialCase, Tensors, is_repeated
-from ...cases.base import PER_AXIS_DEFAULTS
-from ..common import Passes, from_layout, has_padding, in_layout, to_layout
+from ...cases import Padding, SpatialCase, Tensors, is_repeated
+from ..common import Passes
+from ..layouts import at_least_2d, from_layout, in_layout, to_layout
 from .huge import grown, survey
-from .indexing import Spatial
 from .programs import Program, on_host, run_program
 
 FILTERS = ("w", "dw")
-UNIT_AXIS = {"size": 1, "kernel": 1, **PER_AXIS_DEFAULTS}
 
 
 def run_spatial(
@@ -25,14 +21,6 @@ def run_spatial(
     arranged = {name: arrange(case, name, array) for name, array in inputs.items()}
     fetch = partial(restore, case)
     return run_program(at_least_2d(case), program, arranged, needs_xla_on_cpu, fetch)
-
-
-def at_least_2d(case: Spatial) -> Spatial:
-    if case.rank > 1:
-        return case
-    fields = (field for field in UNIT_AXIS if field in case.words)
-    widened: dict[str, Any] = {field: (UNIT_AXIS[field], *getattr(case, field)) for field in fields}
-    return replace(case, **widened)
 
 
 def arrange(case: SpatialCase, name: str, array: np.ndarray) -> np.ndarray:
@@ -59,17 +47,6 @@ def restore(case: SpatialCase, name: str, tensor: tf.Tensor) -> np.ndarray:
 def data_format(case: SpatialCase) -> str:
     space = "DHW"[-case.rank :]
     return f"N{space}C" if case.channels_last else f"NC{space}"
-
-
-def pads_like_same(size: Shape, span: Shape, stride: Shape, pad: Padding) -> bool:
-    """Whether `padding="SAME"` puts the windows where `pad` does."""
-
-    def matches(size: int, span: int, stride: int, pad: tuple[int, int]) -> bool:
-        steps = (size + sum(pad) - span) // stride
-        overhang = max(steps * stride + span - size, 0)
-        return span <= size and steps == (size - 1) // stride and pad[0] == overhang // 2
-
-    return has_padding(pad) and all(map(matches, size, span, stride, pad))
 
 
 def padded(case: SpatialCase, x: tf.Tensor, pad: Padding, value: float = 0) -> tf.Tensor:

@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...ops.bnorm import BNorm
+from ...ops.bnorm.case import BNorm
 from .programs import Named, runner_of
 
 

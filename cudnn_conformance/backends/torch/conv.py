@@ -3,8 +3,8 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...ops.conv import Conv
-from ..common import split_padding
+from ...ops.conv.case import Conv
+from ..layouts import split_padding
 from .programs import Named, padded, runner_of
 
 

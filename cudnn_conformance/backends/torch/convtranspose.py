@@ -3,8 +3,8 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...ops.convtranspose import ConvTranspose
-from ..common import split_padding
+from ...ops.convtranspose.case import ConvTranspose
+from ..layouts import split_padding
 from .programs import Named, padded, runner_of
 
 

@@ -5,8 +5,8 @@ from functools import partial
 import torch
 
 from ...cases import Tensors
-from ...ops.network import Network
-from ...ops.rnn import Rnn
+from ...ops.network.case import Network
+from ...ops.rnn.case import Rnn
 from ..common import Passes
 from ..layers import chained
 from .programs import differentiate, upload

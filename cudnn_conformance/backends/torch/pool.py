@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...ops.pool import Pool
-from ..common import split_padding
+from ...ops.pool.case import Pool
+from ..layouts import split_padding
 from .programs import Named, padded, runner_of
 
 

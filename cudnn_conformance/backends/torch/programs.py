@@ -10,8 +10,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ...cases import Case, Padding, Tensors, is_repeated
-from ..common import CpuOnlyBuild, Passes, Repeatable, Settings, Strided, has_padding, to_layout
+from ..common import CpuOnlyBuild, Passes, Repeatable, Settings, Strided
 from ..huge import Arrays
+from ..layouts import has_padding, to_layout
 
 Named = dict[str, Tensor]
 

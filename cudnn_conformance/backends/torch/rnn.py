@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ...cases import Tensors
-from ...ops.rnn import Rnn
+from ...ops.rnn.case import Rnn
 from ..common import CACHED_CASES, Passes
 from .programs import Named, differentiate, upload
 

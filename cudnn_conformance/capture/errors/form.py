@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...cases import Case, Shape
-from ...cases.strides import packed_strides
+from ...cases.strides import strides_for
 from ...libcudnn import Described
 from ...ops.reading import Mismatch
 
@@ -55,7 +55,7 @@ def numbers(text: str) -> Shape:
 
 
 def laid_out(dtype: str, shape: Shape, channels_last: bool) -> Described:
-    return Described(dtype, shape, packed_strides(shape, True) if channels_last else ())
+    return Described(dtype, shape, strides_for(shape, True) if channels_last else ())
 
 
 def agree(what: str, *values: object) -> None:

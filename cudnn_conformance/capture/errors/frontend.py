@@ -5,7 +5,7 @@ from typing import Any
 
 from ...cases import Case
 from ...libcudnn import Described
-from ...ops.conv import Conv
+from ...ops.conv.case import Conv
 from ...ops.conv.log import convolution
 from ...ops.convtranspose.case import transposed
 from ...ops.reading import Inexpressible, with_tf32

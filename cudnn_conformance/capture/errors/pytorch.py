@@ -4,7 +4,7 @@ import math
 
 from ...cases import Case
 from ...libcudnn import Described
-from ...ops.conv import Conv
+from ...ops.conv.case import Conv
 from ...ops.conv.log import convolution
 from ...ops.reading import Mismatch, evenly, with_tf32
 from .form import LIST, Field, Form, Lacking, Values, agree, heading, laid_out, numbers

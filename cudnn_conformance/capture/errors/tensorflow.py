@@ -8,10 +8,10 @@ from itertools import product
 
 from ...cases import Case, Shape
 from ...libcudnn import Described
-from ...ops.bnorm import BNorm
+from ...ops.bnorm.case import BNorm
 from ...ops.conv.log import convolution
 from ...ops.reading import Inexpressible, Mismatch, evenly, type_of, valid, with_tf32
-from ...ops.rnn import Rnn
+from ...ops.rnn.case import Rnn
 from .form import LIST, Ambiguous, Field, Form, Lacking, Values, agree, heading, laid_out, numbers
 
 CELLS = ("relu", "tanh", "lstm", "gru")
