@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from tests import forking
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -48,16 +50,20 @@ class Suites:
     scratch: Path
     runs: int = 0
 
-    def start(self, *options, cases=(), faults=None, gpu=False, standin=True, file_bytes=None):
+    def next_command(self, options, cases, standin):
         self.runs += 1
         self.folder = self.scratch / f"run{self.runs}"
         command = [sys.executable, "-m", "pytest", "suites", "-p", "no:cacheprovider"]
         command += ["-p", "xdist", "--report-dir", str(self.folder)]
         command += ["-p", "tests.standins.plugin"] * standin
         command += [word for case in cases for word in ("--case", case)]
+        return [*command, *map(str, options)]
+
+    def start(self, *options, cases=(), faults=None, gpu=False, standin=True, file_bytes=None):
+        """Nothing of it is forked, so that signals and limits act as they do for a user."""
         limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
         return subprocess.Popen(
-            [*command, *map(str, options)],
+            self.next_command(options, cases, standin),
             cwd=ROOT,
             env=self.environment(faults, gpu),
             stdout=subprocess.PIPE,
@@ -86,19 +92,31 @@ class Suites:
         output, _ = process.communicate(timeout=600)
         return Run(process.returncode, output, self.folder)
 
-    def __call__(self, *options, **settings):
-        return self.finish(self.start(*options, **settings))
+    def __call__(self, *options, cases=(), faults=None, gpu=False, standin=True, file_bytes=None):
+        if file_bytes:
+            return self.finish(
+                self.start(
+                    *options,
+                    cases=cases,
+                    faults=faults,
+                    gpu=gpu,
+                    standin=standin,
+                    file_bytes=file_bytes,
+                )
+            )
+        # pytest would warn that it cannot rewrite the plugins, which are imported already.
+        command = self.next_command(["--assert=plain", *options], cases, standin)
+        done = forking.run(command, ROOT, self.environment(faults, gpu), stderr=subprocess.STDOUT)
+        return Run(done.returncode, done.stdout, self.folder)
 
     def command(self, *words, faults=None, standin=True, gpu=False):
         """`cudnn-conformance`, with its output streams apart."""
         plugin = ["-p", "tests.standins.plugin"] * standin
         plugin += ["--backend", "standin"] * (standin and "--backend" not in words)
-        return subprocess.run(
+        return forking.run(
             [sys.executable, "-m", "cudnn_conformance", *words, *plugin],
             cwd=self.scratch,
             env=self.command_environment(faults, gpu),
-            capture_output=True,
-            text=True,
         )
 
     @property

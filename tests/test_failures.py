@@ -96,7 +96,7 @@ def test_the_case_that_poisons_a_later_one_is_named(suites, fault):
 
 def test_the_search_for_a_culprit_keeps_to_its_budget(suites):
     faults = {POISONER: "poison", VICTIM: ["after poison", "wrong"]}
-    failed = only_failure(suites("--search-budget", 0.01, cases=CASES, faults=faults))
+    failed = only_failure(suites("--search-budget", 1e-6, cases=CASES, faults=faults))
     assert (failed["verdict"], failed["culprit"]) == ("intermittent", None)
     assert "ran out of time" in failed["culprit_search"]
 

@@ -6,6 +6,7 @@ from cudnn_conformance.backends import BACKENDS, Backend
 from cudnn_conformance.host.gpus import Gpu, NoGpu
 from cudnn_conformance.plugin import lineup
 from cudnn_conformance.workers import card
+from tests.standins import forked_workers
 
 
 class Installed(Backend):
@@ -25,5 +26,6 @@ BACKENDS.clear()
 compiles = "compiles" in os.environ.get("STANDIN_FAULTS", "")
 BACKENDS["standin"] = Installed("standin", "tests.standins.backend", compiles=compiles)
 lineup.visible_gpus = visible_gpus
+forked_workers.install()
 if "occupies" in os.environ.get("STANDIN_FAULTS", ""):
     card.PATIENCE_SECONDS = 0.2
