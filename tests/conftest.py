@@ -1,9 +1,15 @@
+import gc
 import signal
 
 import pytest
 
-from cudnn_conformance.host.gpus import NoGpu, visible_gpu
 from tests.runs import Suites
+from tests.skips import (  # noqa: F401 (pytest finds them here)
+    pytest_addoption,
+    pytest_make_collect_report,
+    pytest_runtest_makereport,
+    pytest_runtest_setup,
+)
 
 
 @pytest.fixture
@@ -16,9 +22,12 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu"):
-        try:
-            visible_gpu()
-        except NoGpu as error:
-            pytest.skip(f"needs a GPU: {error}")
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The frameworks bring a million lasting objects, which the collector would walk and walk."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -276,15 +276,12 @@ def is_expressible(node):
     return True
 
 
-NODES = load_nodes()
+NODES = [node for node in load_nodes() if is_expressible(node)]
 
 
 @pytest.mark.parametrize("node", NODES, ids=lambda node: node.name)
 def test_reference_gives_the_outputs_of_onnx(node):
-    try:
-        translated, given, expected = translate(node)
-    except Inexpressible as reason:
-        pytest.skip(f"no case id expresses it: {reason}")
+    translated, given, expected = translate(node)
     case = parse_case(translated.id)
     shapes = case.input_shapes | case.upstream_shapes
     tensors = {name: np.zeros(shape) for name, shape in shapes.items()}
@@ -300,5 +297,5 @@ def test_reference_gives_the_outputs_of_onnx(node):
 
 
 def test_few_cases_are_left_out():
-    expressed = Counter(node.op for node in NODES if is_expressible(node))
+    expressed = Counter(node.op for node in NODES)
     assert expressed >= Counter(LEAST_EXPRESSED)
