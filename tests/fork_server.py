@@ -39,15 +39,18 @@ def next_client(listener):
 
 def watch(pid, client):
     """Tells the client how its process ended, and ends that if the client goes first."""
+    ended = threading.Event()
 
     def end_with_the_client():
         with suppress(OSError):
             client.recv(1)
-        with suppress(ProcessLookupError):
-            os.killpg(pid, signal.SIGKILL)
+        if not ended.is_set():  # what it left running may be the point of a test
+            with suppress(ProcessLookupError):
+                os.killpg(pid, signal.SIGKILL)
 
     threading.Thread(target=end_with_the_client).start()
     _, status = os.waitpid(pid, 0)
+    ended.set()
     with suppress(OSError):
         client.send(b"%d" % os.waitstatus_to_exitcode(status))
     os._exit(0)

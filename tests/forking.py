@@ -8,9 +8,11 @@ import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
+from io import FileIO
 from pathlib import Path
+from threading import Thread
 
 SERVER_VARIABLE = "STANDIN_FORK_SERVER"
 PARENT = "<the pid of its parent>"  # as an argument; only the server knows it
@@ -64,24 +66,44 @@ def read_at_start_up(env):
     return {name: env[name] for name in names}
 
 
+def read_to_their_ends(pipes, timeout):
+    read, open_ones = dict.fromkeys(pipes, b""), [*pipes]
+    while open_ones:
+        ready, _, _ = select.select(open_ones, [], [], timeout)
+        if not ready:
+            raise TimeoutError(f"silent for {timeout} s after {[*read.values()]}")
+        for pipe in ready:
+            read[pipe] += (chunk := pipe.read(2**16))
+            if not chunk:
+                open_ones.remove(pipe)
+    return read.values()
+
+
+def pipe_on(stack):
+    return [
+        stack.enter_context(FileIO(end, mode)) for end, mode in zip(os.pipe(), "rw", strict=True)
+    ]
+
+
+def write_and_close(pipe, data):
+    with suppress(BrokenPipeError), pipe:
+        pipe.write(data)
+
+
 def run(command, cwd, env=None, input=b"", stderr=subprocess.PIPE, text=True, timeout=600):
     """As `subprocess.run` with its output captured, which it is where a fork would ignore `env`."""
     env = dict(os.environ if env is None else env)
     with ExitStack() as stack:
-        given = stack.enter_context(tempfile.TemporaryFile(buffering=0))
-        given.write(input)
-        given.seek(0)
+        (stdin, feed), (out, its_out), (err, its_err) = (pipe_on(stack) for _ in range(3))
+        Thread(target=write_and_close, args=(feed, input), daemon=True).start()
         if read_at_start_up(env) != read_at_start_up(FIRST_ENVIRONMENT):
-            streams = {"stdin": given, "stdout": subprocess.PIPE, "stderr": stderr}
+            streams = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": stderr}
             return subprocess.run(command, cwd=cwd, env=env, text=text, timeout=timeout, **streams)
-        out, err = (
-            stack.enter_context(tempfile.TemporaryFile("a+" if text else "a+b")) for _ in "12"
-        )
-        files = [given, out, out if stderr == subprocess.STDOUT else err]
+        files = [stdin, its_out, its_out if stderr == subprocess.STDOUT else its_err]
         descriptors = {number: file.fileno() for number, file in enumerate(files)}
         process = Forked(command, descriptors, cwd, env | {SERVER_VARIABLE: server_address()})
-        with process.server:
-            code = process.wait(timeout)
-        out.seek(0)
-        err.seek(0)
-        return subprocess.CompletedProcess(command, code, out.read(), err.read())
+        stack.enter_context(process.server)
+        for file in (stdin, its_out, its_err):
+            file.close()
+        outputs = [own.decode() if text else own for own in read_to_their_ends([out, err], timeout)]
+        return subprocess.CompletedProcess(command, process.wait(timeout), *outputs)

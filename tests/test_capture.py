@@ -13,6 +13,7 @@ import pytest
 from cudnn_conformance.capture import logs
 from cudnn_conformance.capture.ledger import Ledger
 from cudnn_conformance.ops.lists import read_case_file
+from tests import forking
 from tests.runs import ROOT, wait_for
 from tests.test_import import DUMPED, TORCH_CASES, log
 
@@ -30,9 +31,7 @@ class Capture:
 
     def __call__(self, *command, options=(), **settings):
         words = self.words(*command, options=options)
-        return subprocess.run(
-            words, capture_output=True, text=True, cwd=ROOT, timeout=120, **settings
-        )
+        return forking.run(words, ROOT, timeout=120, **settings)
 
     @property
     def cases(self):
@@ -47,7 +46,7 @@ def capture(tmp_path):
 def test_the_cases_of_all_processes_are_counted_in_a_case_file(capture):
     child = shlex.join([*PROGRAM, "torch.log"])
     run = capture(
-        "sh", "-c", f"{child} & {child} torch.log; wait; cat; echo err >&2", input="out\n"
+        "sh", "-c", f"{child} & {child} torch.log; wait; cat; echo err >&2", input=b"out\n"
     )
     assert (run.returncode, run.stdout, run.stderr.split()[0]) == (0, "out\n", "err")
     assert capture.cases == TORCH_CASES
@@ -224,6 +223,7 @@ def test_cudnn_itself_logs_where_it_is_told(capture, tmp_path, options):
 HOOKED_RESNET = """
 from torch import nn
 from benchmarks.networks import WORKLOADS, training_step
+from tests.resnet import resnet50
 
 def report(module, inputs):
     n, c, *size = inputs[0].shape
@@ -235,7 +235,7 @@ def report(module, inputs):
         print(f"bnorm train n{n} c{c} fp16 nhwc", words(**{"in": size}))
 
 nn.modules.module.register_module_forward_pre_hook(report)
-training_step(WORKLOADS["resnet50"])[1]()
+training_step(WORKLOADS["resnet50"]._replace(build=resnet50))[1]()
 """
 JAX_STEP = """
 import jax, jax.numpy as jnp
@@ -249,7 +249,7 @@ jax.block_until_ready(jax.jit(jax.grad(loss, (0, 2)))(*tensors))
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not find_spec("torchvision"), reason="needs torchvision")
+@pytest.mark.skipif(not find_spec("torch"), reason="needs torch")
 def test_a_resnet_step_gives_just_the_layers_that_its_hooks_report(capture, tmp_path):
     run = capture(sys.executable, "-c", HOOKED_RESNET)
     (hooked := tmp_path / "hooked.txt").write_text(run.stdout)

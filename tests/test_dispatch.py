@@ -1,6 +1,8 @@
 """The dispatch checks, on Keras itself and on a worker that pretends."""
 
+import gc
 import json
+import os
 import subprocess
 import sys
 from importlib import import_module
@@ -99,36 +101,31 @@ def test_the_checks_need_keras_and_one_of_its_backends(monkeypatch):
     assert planner.can_run(CHECKS[0], "tensorflow")
 
 
-@pytest.fixture(scope="module")
-def keras_runs():
-    """A process holds one Keras backend, so each gets its own, all at once."""
-    installed = [name for name in PRETENCES if find_spec("keras") and find_spec(name)]
-    command = [sys.executable, "-m", "tests.test_dispatch"]
-    processes = {
-        name: subprocess.Popen([*command, name], cwd=ROOT, stdout=subprocess.PIPE)
-        for name in installed
-    }
-    outputs = {name: process.communicate(timeout=600)[0] for name, process in processes.items()}
-    return lambda name: json.loads(outputs.get(name, b"null")) or pytest.skip(f"needs {name}")
+def keras_run(backend):
+    """A process holds one Keras backend, so each gets its own."""
+    if not (find_spec("keras") and find_spec(backend)):
+        pytest.skip(f"needs keras and {backend}")
+    command = [sys.executable, "-m", "tests.test_dispatch", backend]
+    return json.loads(subprocess.check_output(command, cwd=ROOT, timeout=600))
 
 
 def names_with(verdict, run):
     return {name for name, (given, _) in run.items() if given == verdict}
 
 
-def test_the_reference_agrees_with_keras_on_torch(keras_runs):
-    assert names_with("pass", keras_runs("torch")) == BY_NAME.keys()
+def test_the_reference_agrees_with_keras_on_torch():
+    assert names_with("pass", keras_run("torch")) == BY_NAME.keys()
 
 
-def test_tensorflow_calls_cudnn_as_the_criteria_say(keras_runs):
-    run = keras_runs("tensorflow")
+def test_tensorflow_calls_cudnn_as_the_criteria_say():
+    run = keras_run("tensorflow")
     fast = ("default", "dropout", "right-padded-mask", "go-backwards")
     assert names_with("pass", run) == {f"{m}-{name}" for m in ("lstm", "gru") for name in fast}
     assert names_with("mismatch", run) == set()
 
 
-def test_jax_calls_cudnn_as_the_criteria_say_and_its_reversed_outputs_are_caught(keras_runs):
-    run = keras_runs("jax")
+def test_jax_calls_cudnn_as_the_criteria_say_and_its_reversed_outputs_are_caught():
+    run = keras_run("jax")
     assert names_with("pass", run) == {"lstm-default", "lstm-dropout"}
     assert names_with("mismatch", run) == {"lstm-go-backwards"}
     (reason,) = run["lstm-go-backwards"][1]
@@ -179,4 +176,6 @@ def run_every_check(backend):
 
 
 if __name__ == "__main__":
-    print(json.dumps(run_every_check(sys.argv[1])))
+    gc.disable()  # it would walk the frameworks' objects again and again
+    print(json.dumps(run_every_check(sys.argv[1])), flush=True)
+    os._exit(0)  # their shutdown takes seconds

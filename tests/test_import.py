@@ -5,7 +5,6 @@ import io
 import json
 import random
 import re
-import subprocess
 import sys
 from itertools import chain, zip_longest
 from textwrap import fill
@@ -16,6 +15,7 @@ from cudnn_conformance.capture import importing, ledger, pasted
 from cudnn_conformance.capture.importing import imported
 from cudnn_conformance.ops import parse_case
 from cudnn_conformance.ops.reading import Work
+from tests import forking
 from tests.runs import ROOT
 
 LOGS = ROOT / "tests/logs"
@@ -41,9 +41,9 @@ def read(text):
     return [case.id for case in found.cases], found.remarks
 
 
-def command(*words, stdin=None):
+def command(*words, stdin=b""):
     words = [sys.executable, "-m", "cudnn_conformance", "import", *words]
-    return subprocess.run(words, input=stdin, capture_output=True, cwd=ROOT)
+    return forking.run(words, ROOT, input=stdin, text=False)
 
 
 def test_a_log_gives_its_cases_and_names_the_rest():
