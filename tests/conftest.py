@@ -2,7 +2,9 @@ import gc
 import signal
 
 import pytest
+from threadpoolctl import threadpool_limits
 
+from cudnn_conformance.host.allocator import reuse_freed_memory
 from tests.runs import Suites
 from tests.skips import (  # noqa: F401 (pytest finds them here)
     pytest_addoption,
@@ -20,6 +22,8 @@ def suites(tmp_path):
 def pytest_configure():
     # A shell's background job ignores Ctrl-C, and so would the runs that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    reuse_freed_memory()
+    threadpool_limits(1)  # idle BLAS threads spin, on the cores of other tests
 
 
 @pytest.hookimpl(wrapper=True)
