@@ -11,8 +11,12 @@ from ..cases import Case, CaseError
 from ..cases.folding import judgeable
 from ..cases.simpler import smaller
 
+TRIES_PER_REPORT = 10
 
-def shrink(case: Case, fails: Callable[[Case], bool], seconds: float) -> tuple[Case, bool]:
+
+def shrink(
+    case: Case, fails: Callable[[Case], bool], seconds: float, tell: Callable[[str], None]
+) -> tuple[Case, bool]:
     """The case where no simpler neighbour fails, and whether the search got there in time."""
     deadline = time.monotonic() + seconds
     tried: set[Case] = set()
@@ -23,7 +27,10 @@ def shrink(case: Case, fails: Callable[[Case], bool], seconds: float) -> tuple[C
             tried.add(candidate)
             if fails(candidate):
                 case = candidate
+                tell(f"Try {len(tried)} fails too: {case}")
                 break
+            if len(tried) % TRIES_PER_REPORT == 0:
+                tell(f"{len(tried)} tried; the smallest is still {case}")
         else:
             return case, True
 

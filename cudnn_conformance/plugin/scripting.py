@@ -1,0 +1,168 @@
+"""`repro`: from what the one test showed to its script, which is then tried once."""
+
+import os
+import sys
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+
+from ..backends import BACKENDS
+from ..cases import Case, Tensors
+from ..cases.folding import is_folded
+from ..checks import CaseCheck, Check
+from ..checks.admission import host_memory
+from ..checks.direct import EngineCheck
+from ..host.privacy import anonymous
+from ..host.terminal import printable
+from ..libcudnn.candidate import parts
+from ..libcudnn.engine import Engine
+from ..numerics.fills import Fill
+from ..numerics.rounding import Bounds, Problem
+from ..numerics.verdicts import FAULTS
+from ..ops.op import op_of
+from ..records.failures import leading_failure
+from ..records.schema import Record
+from ..records.symptoms import Symptom
+from ..repro.folder import FOLDER_VARIABLE, save, try_out
+from ..repro.script import Inexpressible, Run, Script
+from ..summary.findings import headline
+from ..workers.worker import environment
+from .tasks import Task, tell
+
+LOADING_SECONDS, MOST_SECONDS = 30, 10**6
+BYTES_PER_ELEMENT = {True: 50, False: 20}  # in a script that compares, and in one that only calls
+
+
+class Repro(Task):
+    most_cases = 2  # a culprit comes first
+    culprit: tuple[Run, ...] = ()
+
+    def precede_with(self, check: Check) -> None:
+        super().precede_with(check)
+        self.culprit = self.runs(check.case.passes)
+
+    def work_on(self, record: Record, session: pytest.Session) -> None:
+        folder, script = os.environ.get(FOLDER_VARIABLE), self.script_for(record)
+        may_save, elements = not is_folded(script.run.case), sum(script.run.case.sizes.values())
+        if folder and not may_save:
+            raise Inexpressible("a huge case's inputs exist only on the device; leave out -o")
+        if folder:
+            script = replace(script, saved=self.exact_values(record, script.run))
+        elif BYTES_PER_ELEMENT[script.compares] * elements > host_memory():
+            raise Inexpressible("a script holds whole tensors, and these exceed this host's memory")
+        text = script.text()
+        self.session.pool.close()
+        with tempfile.TemporaryDirectory() as scratch:
+            path = save(Path(folder or scratch), text, script.arrays())
+            print(printable(str(path)) if folder else text.rstrip(), flush=True)
+            failed, words = self.run_once(script, path)
+        is_mismatch = record.failed and script.kind not in FAULTS
+        if not record.failed:
+            tell(f"{record.case} passes here, and its script ends with: {words}")
+        elif failed and words.startswith("FAILED") == is_mismatch:
+            tell(f"The script shows the failure: {words}")
+        else:
+            tell(f"The script does not show the failure. It ends with: {words}")
+            if may_save and not folder:
+                tell("With -o DIR it gets the suite's exact inputs and bounds, which may show it.")
+
+    def script_for(self, record: Record) -> Script:
+        """It is made to be passed on, so it has neither the worker's output nor the host."""
+        case, lineup, symptom = self.check.case, self.session.lineup, first_symptom(record)
+        failure = f"{record.case} passed."
+        if symptom:
+            failure = f"{headline(leading_failure(record))}: {record.case}\n{symptom.reasons[0]}"
+        own, gpu = lineup.frameworks[self.backend], lineup.gpu
+        where = f"cuDNN {own.cudnn_version}, {gpu.model}, driver {gpu.driver}" if gpu else "CPU"
+        versions = f"{self.backend} {own.version}, {where}"
+        if self.options.cudnn:
+            versions += f". Choose that cuDNN with {self.library_variable}"
+        kind = symptom.kind if symptom else None
+        # A framework may report a fault in another pass than the one that caused it.
+        is_known = kind not in FAULTS or BACKENDS[self.backend].is_direct
+        passes = (symptom.pass_name,) if symptom and symptom.pass_name and is_known else case.passes
+        settings = self.session.pool.settings
+        promised = settings.deterministic and self.backend not in op_of(case).not_repeatable_in(
+            case
+        )
+        return Script(
+            self.runs(passes)[0],
+            replace(settings, backend=self.backend, deterministic=promised),
+            self.bounds_for,
+            self.culprit,
+            failure=anonymous(failure),
+            versions=anonymous(versions),
+            kind=kind,
+            seed=self.options.seed,
+            repeat=self.session.runner.least_attempts,
+            timeout=min(self.options.case_timeout + LOADING_SECONDS, MOST_SECONDS),
+            compares=not (kind in FAULTS and is_folded(case)),
+        )
+
+    def runs(self, passes: tuple[str, ...]) -> tuple[Run, ...]:
+        """After a sweep, on the first configuration that failed. Each graph is a run of its own."""
+        check, judgement = self.check, self.judgement
+        if not isinstance(check, CaseCheck):
+            raise Inexpressible(f"there are no scripts for the suite {check.suite}")
+        run = Run(check.case, passes, memory=check.memory or Run.memory)
+        if isinstance(check, EngineCheck):
+            engines = [*(engine for engine, _ in judgement.failed_engines), *judgement.allowed]
+            if not engines:
+                raise Inexpressible("it failed before any engine ran; leave the engine out")
+            passes = check.case.passes_of(engines[0].operation) if engines[0].operation else passes
+            return (replace(run, case=check.swept_case, passes=passes, engine=engines[0]),)
+        if not (BACKENDS[self.backend].is_direct and check.case.convolves):
+            return (run,)
+        heard = {
+            name: Engine(call.engine, call.operation, tuple(call.knobs.items()))
+            for name, calls in judgement.calls.items()
+            for call in calls
+            if call.engine is not None
+        }
+        return tuple(replace(run, passes=(name,), engine=heard.get(name)) for name in passes)
+
+    def bounds_for(self, case: Case, inputs: Tensors) -> Bounds:
+        solve = partial(self.check.reference, **case.parameters)
+        return op_of(case).bounds(case, Problem(Fill.REAL, inputs, solve, np.random.default_rng(0)))
+
+    def exact_values(self, record: Record, run: Run) -> Tensors:
+        """Of the fill that failed, with what the engine of each pass is allowed."""
+        assert isinstance(self.check, CaseCheck)
+        trials, symptom = self.check.trials(self.session.runner.context), first_symptom(record)
+        named = (own for own in trials if symptom and f"({own.label} fill)" in symptom.reasons[0])
+        trial, limits = next(named, trials[0]), {}
+        calls = [call for name in run.passes for call in self.judgement.calls.get(name, [])]
+        judgement = self.judgement
+        allowance = op_of(run.case).allowance(run.case, None if judgement.fault else calls)
+        if run.engine and not judgement.fault:
+            allowance = judgement.allowed.get(run.engine, allowance)
+        for name, bound in trial.bounds.items():
+            limits[name] = sum(allowance(name, trial.problem).values(), bound)
+        kinds: dict[str, Any] = {"input": trial.inputs, "want": trial.expected, "bound": limits}
+        return {f"{k}_{name}": np.asarray(a) for k, own in kinds.items() for name, a in own.items()}
+
+    @property
+    def library_variable(self) -> str:
+        return "LD_LIBRARY_PATH" if BACKENDS[self.backend].is_direct else "LD_PRELOAD"
+
+    def run_once(self, script: Script, path: Path) -> tuple[bool, str]:
+        """With the interpreter, the library and the card of the backend's workers."""
+        pool, cudnn = self.session.pool, self.options.cudnn
+        backend = replace(BACKENDS[self.backend], python=pool.pythons.get(self.backend))
+        variables = environment(backend, pool.settings, pool.gpu)
+        variables |= {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
+        if cudnn:
+            places = [cudnn] if backend.is_direct else [*map(str, parts(Path(cudnn)))]
+            inherited = variables.get(self.library_variable, "").split(":")
+            variables[self.library_variable] = ":".join(filter(None, places + inherited))
+        command = [backend.python or sys.executable, str(path)]
+        return try_out(command, variables, min(script.timeout * (1 + script.repeat), MOST_SECONDS))
+
+
+def first_symptom(record: Record) -> Symptom | None:
+    return leading_failure(record).symptoms[0] if record.failed else None
