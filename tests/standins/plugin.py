@@ -1,10 +1,13 @@
 """Loaded with -p: puts the stand-in in place of the frameworks and, if asked, pretends a GPU."""
 
 import os
+from itertools import count
+from types import SimpleNamespace
 
 from cudnn_conformance.backends import BACKENDS, Backend
 from cudnn_conformance.host.gpus import Gpu, NoGpu
 from cudnn_conformance.plugin import lineup
+from cudnn_conformance.runner import soak
 from cudnn_conformance.workers import card
 from tests.standins import forked_workers
 
@@ -27,5 +30,7 @@ compiles = "compiles" in os.environ.get("STANDIN_FAULTS", "")
 BACKENDS["standin"] = Installed("standin", "tests.standins.backend", compiles=compiles)
 lineup.visible_gpus = visible_gpus
 forked_workers.install()
+# A soak's time passes as it looks at the clock, so it does the same work on any machine.
+soak.time = SimpleNamespace(monotonic=count(step=0.05).__next__)
 if "occupies" in os.environ.get("STANDIN_FAULTS", ""):
     card.PATIENCE_SECONDS = 0.2
