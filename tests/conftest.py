@@ -1,9 +1,17 @@
+import gc
 import signal
 
 import pytest
+from threadpoolctl import threadpool_limits
 
-from cudnn_conformance.host.gpus import NoGpu, visible_gpu
+from cudnn_conformance.host.allocator import reuse_freed_memory
 from tests.runs import Suites
+from tests.skips import (  # noqa: F401 (pytest finds them here)
+    pytest_addoption,
+    pytest_make_collect_report,
+    pytest_runtest_makereport,
+    pytest_runtest_setup,
+)
 
 
 @pytest.fixture
@@ -14,11 +22,16 @@ def suites(tmp_path):
 def pytest_configure():
     # A shell's background job ignores Ctrl-C, and so would the runs that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    reuse_freed_memory()
+    threadpool_limits(1)  # idle BLAS threads spin, on the cores of other tests
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu"):
-        try:
-            visible_gpu()
-        except NoGpu as error:
-            pytest.skip(f"needs a GPU: {error}")
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The frameworks bring a million lasting objects, which the collector would walk and walk."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
