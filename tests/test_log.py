@@ -66,6 +66,11 @@ def test_a_call_has_the_type_and_the_layout_that_cudnn_was_given(name, form):
     assert {(call.dtype, call.layout) for call in calls} == {form}
 
 
+def test_an_rnns_state_has_no_layout_even_in_the_five_axes_that_pytorch_gives_it():
+    logged = messages("rnn_backward")[1].replace("[1,3,16]", "[1,3,16,1,1]")
+    assert parse_call(logged.replace("[48,16,1]", "[48,16,1,1,1]")).layout is None
+
+
 def test_building_a_plan_or_adding_a_bias_is_no_work():
     logged = messages("dgrad_bf16")[1]
     for function in ("cudnnBackendFinalize", "cudnnAddTensor", "cudnnConvolutionBackwardBias"):

@@ -98,7 +98,7 @@ def parse_call(message: str) -> Call | None:
         function=headline[2],
         graph=tuple(NODE.findall(message)) if headline[2] in GRAPH_FUNCTIONS else (),
         dtype=dtype_in(message),
-        layout=evident_layout(*tensors_in(message)),
+        layout=None if "RNN" in headline[2] else evident_layout(*tensors_in(message)),
     )
 
 
@@ -109,7 +109,5 @@ def dtype_in(message: str) -> str | None:
 
 
 def tensors_in(message: str) -> Iterator[Described]:
-    """Those of a spatial op, which have four axes or more. An RNN's have no layout."""
     for lists in TENSOR_SHAPE.findall(message):
-        if lists[0].count(",") >= 3:
-            yield Described("", *(tuple(map(int, numbers.split(","))) for numbers in lists))
+        yield Described("", *(tuple(map(int, numbers.split(","))) for numbers in lists))
