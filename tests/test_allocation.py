@@ -36,7 +36,9 @@ def test_the_size_that_was_asked_for_is_read(message, asked):
         ("CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED", 100, [0, 0], False),
         ("CUDA error: out of memory", 4 * GIB, [8 * GIB] * 2, True),
         ("out of memory. Tried to allocate 1.00 GiB", 4 * GIB, [8 * GIB] * 2, False),
-        ("out of memory. Tried to allocate 9.00 GiB", 100, [8 * GIB] * 2, True),
+        ("out of memory. Tried to allocate 9.00 GiB", GIB, [8 * GIB] * 2, True),
+        ("out of memory. Tried to allocate 20.00 GiB", 100, [8 * GIB] * 2, False),
+        (f"Out of memory allocating {2**64 - 1} bytes", GIB, [0, 0], False),
     ],
 )
 def test_only_a_lack_of_the_right_memory_excuses(
@@ -72,7 +74,7 @@ arrays = importlib.import_module({"jax.numpy" if backend == "jax" else backend!r
 try:
     print(arrays.ones(2**40, dtype=arrays.uint8, {"device='cuda'" * (backend == "torch")})[0])
 except Exception as error:
-    fault = fault_of(error, [], Gauge(True, 0))
+    fault = fault_of(error, [], Gauge(True, 2**38))
     print(fault.out_of_memory, round(bytes_asked(fault.message) / 2**40))
 print(fault_of(RuntimeError("CUDNN_STATUS_ALLOC_FAILED"), [], Gauge(True, 0)).out_of_memory)
 """

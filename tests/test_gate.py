@@ -141,6 +141,7 @@ CHANGES = {
     "an engine that is now skipped": ([swept()], [without(7, "skipped")], 2, []),
     "a new engine that is out of memory": ([swept()], [without(70, "out-of-memory")], 2, []),
     "a new engine that no such card holds": ([swept()], [without(70, "too-large")], 0, []),
+    "an engine that ran, and is now too large": ([swept()], [without(7, "too-large")], 2, []),
     "an engine out of memory on both sides": (
         [without(7, "out-of-memory")],
         [without(7, "out-of-memory")],
@@ -414,6 +415,16 @@ def test_runs_in_which_nearly_everything_fails_vouch_for_nothing(folder, failing
     decision = gate(folder(records), folder(records))
     assert decision["exit_code"] == (2 if told else 0)
     assert told in " ".join(decision["missing_evidence"])
+
+
+@pytest.mark.parametrize(("starved", "code"), [(1, 0), (19, 2)])
+def test_tests_that_ran_out_of_memory_are_not_compared(folder, starved, code):
+    cases = [CASE.replace("n2", f"n{n}") for n in range(1, 21)]
+    records = [passed(case, history=[STARVED], **UNSUPPORTED) for case in cases[:starved]]
+    records += map(passed, cases[starved:])
+    decision = gate(folder(records), folder(records))
+    assert (decision["exit_code"], decision["compared"]) == (code, 21 - starved)
+    assert len(decision["not_tested"]["tests"]) == starved
 
 
 def test_a_side_that_mixes_two_cudnns_vouches_for_neither(folder, tmp_path):

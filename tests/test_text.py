@@ -49,6 +49,19 @@ def test_paths_and_names_are_taken_out_of_a_text(monkeypatch):
     assert anonymous(text) == "HOST: no '.../a.so' or .../b.cc:3 on HOST; n/2/k, 1 / 2"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("nvrtc -I/scratch/secret/inc/x", "file:///data/secret/k.cubin", "in /scratch/secret"),
+        *("/mnt/Top secret/a secret/lib.so", "/tmp/torchinductor_me", "cache_me on gpu7-ib0"),
+    ],
+)
+def test_no_form_of_a_path_or_a_name_stays(monkeypatch, text):
+    monkeypatch.setattr(socket, "gethostname", lambda: "gpu7")
+    monkeypatch.setenv("HOME", "/home/me")
+    assert not re.search("secret|_me|gpu7", anonymous(text))
+
+
 def test_a_script_has_the_versions_but_no_host_path_or_stderr(suites, monkeypatch):
     monkeypatch.setenv("STANDIN_HOST", "secret-node")
     (case,) = convs_numbered(1)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import TextIO
 
@@ -11,8 +12,8 @@ from ..host.files import check_replaceable, replacing
 from ..host.privacy import anonymous
 from ..host.terminal import printable
 
-# A line that is blank, a note, or a case with its calls. Any other was added by hand.
-OWN_LINE = re.compile(r"$|# |\S+  # [\d,]+ calls?: ")
+# The cases with their calls, a blank line, and the notes. Any other line was added by hand.
+OWN_CASE = re.compile(r"\S+  # [\d,]+ calls?: ")
 LONGEST_LINE = 2**22
 
 
@@ -33,7 +34,11 @@ class CaseFile:
 
     def is_its_own(self, file: TextIO) -> bool:
         lines = iter(partial(file.readline, LONGEST_LINE), "")
-        return next(lines, "").startswith(self.heading) and all(map(OWN_LINE.match, lines))
+        return (
+            next(lines, "").startswith(self.heading)
+            and all(map(OWN_CASE.match, takewhile(str.strip, lines)))
+            and all(line.startswith("# ") for line in lines if line.strip())
+        )
 
     def check(self) -> None:
         command = "capture" + " --errors-only" * self.errors_only

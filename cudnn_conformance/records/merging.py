@@ -42,6 +42,7 @@ def merge_runs(folders: Sequence[Path], into: Path) -> list[str]:
     runs = [read_description(folder) for folder in folders]
     try:
         description = merged_description(runs)
+        told = list(remarks(description))
     except (AttributeError, LookupError, TypeError, ValueError):
         raise FolderError(f"the {RUN_FILE} of one of these runs is damaged") from None
 
@@ -53,7 +54,7 @@ def merge_runs(folders: Sequence[Path], into: Path) -> list[str]:
                 record_at(folder, number, line)
                 results.write(line.rstrip() + b"\n")
     write_description(into, description)
-    return list(remarks(description))
+    return told
 
 
 def merged_description(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -1,22 +1,30 @@
 """A script's folder, and one trial of the script in it."""
 
 import subprocess
+from contextlib import suppress
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
 from ..cases import Tensors
-from ..host.files import ForeignFile, check_replaceable, replacing
+from ..host.files import ForeignFile, replacing
 
 FOLDER_VARIABLE = "CUDNN_CONFORMANCE_REPRO_FOLDER"  # how `-o` reaches the pytest run
 SCRIPT, ARRAYS = "repro.py", "repro.npz"
 
 
+def is_as_written(folder: Path) -> bool:
+    """The arrays have a copy of the script, so one that was edited since is told apart."""
+    with suppress(KeyError, ValueError, EOFError, BadZipFile), np.load(folder / ARRAYS) as arrays:
+        return arrays["script"].tobytes() == (folder / SCRIPT).read_bytes()
+    return False
+
+
 def prepare_folder(folder: Path) -> None:
     names = {path.name for path in folder.iterdir()} if folder.exists() else set()
-    if names - {SCRIPT, ARRAYS} or names == {ARRAYS}:
+    if names and not (names == {SCRIPT, ARRAYS} and is_as_written(folder)):
         raise ForeignFile(None, "it holds files that `repro` did not write; name a new folder")
-    check_replaceable(folder / SCRIPT, "repro", lambda file: "cudnn-conformance" in file.readline())
     folder.mkdir(parents=True, exist_ok=True)
 
 
@@ -25,7 +33,7 @@ def save(folder: Path, text: str, arrays: Tensors) -> Path:
         script.write(text.encode())
     if arrays:
         with replacing(folder / ARRAYS) as file:
-            np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+            np.savez_compressed(file, script=np.frombuffer(text.encode(), "u1"), **arrays)  # type: ignore[arg-type]
     return folder / SCRIPT
 
 

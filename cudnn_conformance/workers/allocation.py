@@ -1,6 +1,7 @@
 """Whether the memory that is free explains an allocation error."""
 
 import ctypes
+import math
 import re
 import resource
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ ASKED = re.compile(r"allocat\w* (?:request for )?(\d[\d,]*\.?\d*) ?(?:bytes|([KM
 SLACK_BYTES = 2**29
 # An error that names no size may have asked for so many times the case's tensors.
 COPIES = 4
+# A size past these is garbage, and so no excuse for the error that names it.
+MOST_COPIES, MOST_WORKSPACE = 64, 2**33
 
 
 def free_on_the_host() -> int:
@@ -52,12 +55,16 @@ def bytes_asked(message: str) -> int | None:
 class Gauge:
     """Also measures as a request begins: other processes may free theirs just after an error."""
 
-    def __init__(self, on_gpu: bool, case_bytes: int) -> None:
+    def __init__(self, on_gpu: bool, case_bytes: int, any_size: bool = False) -> None:
+        """`any_size` is for a sweep, where an engine may want a workspace out of all proportion."""
         self.on_gpu, self.case_bytes = on_gpu, case_bytes
+        self.most = math.inf if any_size else MOST_COPIES * case_bytes + MOST_WORKSPACE
         self.before = free_on_the_gpu() if on_gpu else None
 
     def why_unexplained(self, message: str) -> str | None:
         """None if so little is free that the allocation had to fail."""
+        if (asked := bytes_asked(message) or COPIES * self.case_bytes) > self.most:
+            return "So large a request is itself the fault: the case's tensors are far smaller."
         if self.on_gpu and not ON_THE_HOST.search(message):
             place, readings = "GPU", [self.before, free_on_the_gpu()]
         else:
@@ -65,6 +72,6 @@ class Gauge:
         free = min((reading for reading in readings if reading is not None), default=None)
         if free is None:
             return f"The {place}'s free memory could not be measured."
-        if free < (bytes_asked(message) or COPIES * self.case_bytes) + SLACK_BYTES:
+        if free < asked + SLACK_BYTES:
             return None
         return f"A lack of memory does not explain this: the {place} had {free >> 20:,} MiB free."

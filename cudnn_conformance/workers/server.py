@@ -84,7 +84,8 @@ class Server(Station):
 
     def answer(self, request: Request) -> Iterator[Any]:
         self.listen(to_calls=False)
-        self.gauge = Gauge(self.witness is not None, sum(c.least_bytes for c in cases_in(request)))
+        case_bytes = sum(case.least_bytes for case in cases_in(request))
+        self.gauge = Gauge(self.witness is not None, case_bytes, isinstance(request, Sweep))
         try:
             match request:
                 case Job():

@@ -41,7 +41,7 @@ class Comparison:
                     elsewhere = (self.before.tests.get(key._replace(model=m)) for m in models)
                     yield from self.failures.new_ones(key, next(filter(None, elsewhere), None), new)
             else:
-                self.compared += 1
+                self.compared += any(test.passed or test.failures for test in (old, new))
                 if new.failures or old.failures:
                     yield from self.failures.new_ones(key, old, new)
                     yield from self.failures.fixes(key, old, new)

@@ -16,6 +16,7 @@ from .sweeps import untested_engines
 NAMED_TESTS = 3
 # Past this share of failing tests a comparison says too little; in one backend, among so many.
 MOST_FAILING, LEAST_TESTS = 3 / 4, 10
+MOST_STARVED = 1 / 4  # a few cases are too large for any card; more mean that it was not free
 
 
 def flaws(run: Run) -> Iterator[str]:
@@ -42,6 +43,9 @@ def doubts(run: Run, allow_cpu: bool) -> Iterator[str]:
         return
     yield from memory_errors(run)
     yield from mixed_libraries(run)
+    starved = sum(test.is_starved for test in run.tests.values())
+    if starved > MOST_STARVED * len(run.tests):
+        yield f"{starved:,} of the {tests(len(run.tests))} of {run.folder} ran out of memory"
     on_gpu = sum(1 for result in run.results if result.card)
     if not any(result.verdict is not Verdict.UNSUPPORTED for result in run.results):
         yield f"{run.folder} judged nothing"
@@ -98,7 +102,11 @@ def is_nights_fuzz(options: dict[str, object]) -> bool:
 
 def refusals(run: Run) -> Iterator[str]:
     environments = (part["environment"] for part in parts_of(run.description) if run.description)
-    refused = {n: own["left_out"][n] for own in environments for n in own.get("refused", [])}
+    refused = {
+        n: own.get("left_out", {}).get(n, "it refused")
+        for own in environments
+        for n in own.get("refused", [])
+    }
     yield from (f"{name} was left out of {run.folder}, as {why}" for name, why in refused.items())
 
 
@@ -145,6 +153,9 @@ def untested(run: Run) -> dict[str, list[str]]:
         "layouts": absent(LAYOUTS, {form.layout for form in forms}),
         "checks": [name for name, has_run in checks.items() if not has_run] + left_out_phases(run),
         "engines": untested_engines(run),
+        "tests": [
+            f"{key.label}, out of memory" for key, test in run.tests.items() if test.is_starved
+        ],
     }
 
 

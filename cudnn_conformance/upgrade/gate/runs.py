@@ -81,6 +81,10 @@ class Test(msgspec.Struct, gc=False):
     timings: list[Timing] | None = None
 
     @property
+    def is_starved(self) -> bool:
+        return bool(self.out_of_memory) and not (self.passed or self.failures)
+
+    @property
     def seen(self) -> list[Seen]:
         return [*(self.failures or {}).values()]
 

@@ -38,16 +38,19 @@ def new_gaps(
     # Which configuration of a broken engine comes first, and has the others skipped, is chance.
     broken = {seen.symptom.engine for seen in new.seen}
     for (obstacle, pin), count in (new.not_run or {}).items():
-        if obstacle is Obstacle.TOO_LARGE or (obstacle is Obstacle.SKIPPED and pin in broken):
+        if obstacle is Obstacle.SKIPPED and pin in broken:
             continue
         name, _, engine = pin.partition(":")
         is_more = count > sum(n for (_, own), n in (old.not_run or {}).items() if own == pin)
-        if engine != UNNAMED:
+        if engine != UNNAMED and obstacle is not Obstacle.TOO_LARGE:
             yield from [(obstacle, pin)] * is_more
             continue
         was, now = (configurations(run, test, name) for run, test in ((before, old), (after, new)))
         lost = [own for own, ran in was.items() if now.get(own, 0) < ran and own not in broken]
-        yield from ((obstacle, own) for own in lost or [pin] * is_more)
+        if engine == UNNAMED:
+            yield from ((obstacle, own) for own in lost or [pin] * is_more)
+        elif pin in lost:  # so such a card did hold it
+            yield obstacle, pin
 
 
 def configurations(run: Run, test: Test, name: str) -> dict[str, int]:
