@@ -20,7 +20,7 @@ from cudnn_conformance.numerics.fills import Fill
 from cudnn_conformance.numerics.rounding import Problem
 from cudnn_conformance.ops import parse_case
 from cudnn_conformance.ops.op import op_of
-from cudnn_conformance.repro.script import Inexpressible, Run, Script
+from cudnn_conformance.repro.script import NoScript, Run, Script
 from tests.runs import ROOT
 
 BACKENDS = ("torch", "jax", "tensorflow", "cupy")
@@ -146,12 +146,12 @@ def test_a_culprit_comes_first_within_the_length():
     culprit = tuple(Run(case, (name,)) for name in case.passes)
     text = script(case.id, "cupy", "gpu", passes=("wgrad",), culprit=culprit)
     assert (text.count("def node("), text.count("\nrun()\n")) == (1, 3)
-    with pytest.raises(Inexpressible, match="200 lines"):
+    with pytest.raises(NoScript, match="200 lines"):
         script(LONG[-1], "cupy", "gpu", culprit=culprit)
 
 
 def test_an_op_without_a_template_is_refused():
-    with pytest.raises(Inexpressible, match="no script for conv in other"):
+    with pytest.raises(NoScript, match="no script for conv in other"):
         script(CONV, "other")
 
 

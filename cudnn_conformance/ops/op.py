@@ -77,6 +77,11 @@ def op_of(case: Case) -> Workload:
     return workload_named(case.op)
 
 
+def promises_repeats(case: Case, backend: str) -> bool:
+    """The same bits each time, when the backend is asked for them."""
+    return backend not in op_of(case).not_repeatable_in(case)
+
+
 def no_allowance(case: Case, calls: Sequence[Call] | None) -> Allowance:
     return nothing_more
 

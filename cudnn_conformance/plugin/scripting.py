@@ -24,12 +24,12 @@ from ..libcudnn.engine import Engine
 from ..numerics.fills import Fill
 from ..numerics.rounding import Bounds, Problem
 from ..numerics.verdicts import FAULTS
-from ..ops.op import op_of
+from ..ops.op import op_of, promises_repeats
 from ..records.failures import leading_failure
 from ..records.schema import Record
 from ..records.symptoms import Symptom
 from ..repro.folder import FOLDER_VARIABLE, save, try_out
-from ..repro.script import Inexpressible, Run, Script
+from ..repro.script import NoScript, Run, Script
 from ..summary.findings import headline
 from ..workers.worker import environment
 from .tasks import Task, tell
@@ -50,11 +50,11 @@ class Repro(Task):
         folder, script = os.environ.get(FOLDER_VARIABLE), self.script_for(record)
         may_save, elements = not is_folded(script.run.case), sum(script.run.case.sizes.values())
         if folder and not may_save:
-            raise Inexpressible("a huge case's inputs exist only on the device; leave out -o")
+            raise NoScript("a huge case's inputs exist only on the device; leave out -o")
         if folder:
             script = replace(script, saved=self.exact_values(record, script.run))
         elif BYTES_PER_ELEMENT[script.compares] * elements > host_memory():
-            raise Inexpressible("a script holds whole tensors, and these exceed this host's memory")
+            raise NoScript("a script holds whole tensors, and these exceed this host's memory")
         text = script.text()
         self.session.pool.close()
         with tempfile.TemporaryDirectory() as scratch:
@@ -87,9 +87,7 @@ class Repro(Task):
         is_known = kind not in FAULTS or BACKENDS[self.backend].is_direct
         passes = (symptom.pass_name,) if symptom and symptom.pass_name and is_known else case.passes
         settings = self.session.pool.settings
-        promised = settings.deterministic and self.backend not in op_of(case).not_repeatable_in(
-            case
-        )
+        promised = settings.deterministic and promises_repeats(case, self.backend)
         return Script(
             self.runs(passes)[0],
             replace(settings, backend=self.backend, deterministic=promised),
@@ -111,7 +109,7 @@ class Repro(Task):
         if isinstance(check, EngineCheck):
             engines = [*(engine for engine, _ in judgement.failed_engines), *judgement.allowed]
             if not engines:
-                raise Inexpressible("it failed before any engine ran; leave the engine out")
+                raise NoScript("it failed before any engine ran; leave the engine out")
             passes = check.case.passes_of(engines[0].operation) if engines[0].operation else passes
             return (replace(run, case=check.swept_case, passes=passes, engine=engines[0]),)
         if not (BACKENDS[self.backend].is_direct and check.case.convolves):
@@ -133,8 +131,8 @@ class Repro(Task):
         trials, symptom = self.check.trials(self.session.runner.context), first_symptom(record)
         named = (own for own in trials if symptom and f"({own.label} fill)" in symptom.reasons[0])
         trial, limits = next(named, trials[0]), {}
-        calls = [call for name in run.passes for call in self.judgement.calls.get(name, [])]
         judgement = self.judgement
+        calls = [call for name in run.passes for call in judgement.calls.get(name, [])]
         allowance = op_of(run.case).allowance(run.case, None if judgement.fault else calls)
         if run.engine and not judgement.fault:
             allowance = judgement.allowed.get(run.engine, allowance)

@@ -14,7 +14,7 @@ from ..host.terminal import printable
 from ..numerics.verdicts import Verdict
 from ..records.failures import leading_failure
 from ..records.schema import Record
-from ..repro.script import Inexpressible
+from ..repro.script import NoScript
 from ..runner.shrinking import shrink
 from ..summary.findings import headline
 from ..workers.worker import StartError
@@ -46,7 +46,7 @@ class Task(ABC):
             if record.verdict == Verdict.UNSUPPORTED:
                 raise pytest.UsageError(f"{self.backend} cannot run this case: {record.reason}")
             self.work_on(record, session)
-        except (StartError, Inexpressible, OSError) as error:
+        except (StartError, NoScript, OSError) as error:
             raise pytest.UsageError(str(error)) from None
         return True
 

@@ -23,7 +23,7 @@ WITHOUT_1D = ("cupy", "tensorflow")
 NUMBERED = re.compile(r"_\d+$")  # as the weights of an RNN's layers are
 
 
-class Inexpressible(Exception):
+class NoScript(Exception):
     """No short script can do this. The message is one line."""
 
 
@@ -58,12 +58,12 @@ class Script:
             code = self.part("script", self.run)
         except jinja2.TemplateNotFound:
             backend, op = self.settings.backend, self.run.case.op
-            raise Inexpressible(f"there is no script for {op} in {backend}") from None
+            raise NoScript(f"there is no script for {op} in {backend}") from None
         # The docstring is first, as Python obeys `coding:` in a comment on the first two lines.
         top = ['"""Exits with 0 once this fault is gone. Written by cudnn-conformance."""']
         lines = [*top, *(f"# {line}" for line in comment), *map(folded, spaced(code).splitlines())]
         if (text := "\n".join(lines) + "\n").count("\n") > MOST_LINES:
-            raise Inexpressible(f"with its culprit, the script would exceed {MOST_LINES} lines")
+            raise NoScript(f"with its culprit, the script would exceed {MOST_LINES} lines")
         return text
 
     def part(self, name: str, run: Run) -> str:

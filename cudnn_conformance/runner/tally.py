@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..checks import Check, Judgement
 from ..numerics import Verdict
-from ..ops import op_of
+from ..ops.op import promises_repeats
 from ..records.schema import Attempt, FailedEngine, HeardCall, Library, Proof, Record, figure
 from ..records.symptoms import Identity, Symptom, added_up
 from ..workers.worker import Worker
@@ -17,8 +17,7 @@ from ..workers.worker import Worker
 class Tally:
     def __init__(self, check: Check, backend: str, deterministic: bool) -> None:
         self.check, self.backend = check, backend
-        exempt = op_of(check.case).not_repeatable_in(check.case)
-        self.must_repeat = deterministic and backend not in exempt
+        self.must_repeat = deterministic and promises_repeats(check.case, backend)
         self.attempts = self.failures = self.excused_allocations = 0
         self.history: list[Attempt] = []
         self.symptoms: list[Symptom] = []

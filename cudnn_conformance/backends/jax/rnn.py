@@ -46,7 +46,7 @@ def forward(case: Rnn, x: Array, h0: Array, c0: Array | None = None, **weights: 
     x, h0, c0, weights = jax.tree.map(
         lambda tensor: tensor.astype(case.precision.accumulator.name), (x, h0, c0, weights)
     )
-    live = (np.arange(case.t)[:, None] < np.array(case.lengths))[..., None]
+    live = case.live[..., None]
     # Both directions share one scan, which halves the time to compile.
     orders = [slice(None), slice(None, None, -1)][: case.directions]
     lives = jnp.asarray(np.stack([live[order] for order in orders]))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
@@ -87,5 +86,4 @@ def with_zero_padding(case: Rnn, sequences: Tensor) -> Tensor:
     """TensorFlow gives cuDNN four bytes of zero to pad with, and in fp64 cuDNN reads eight."""
     if not (case.ragged and case.dtype == "fp64"):
         return sequences
-    live = np.arange(case.t)[:, None] < np.array(case.lengths)
-    return tf.where(live[..., None], sequences, tf.zeros((), sequences.dtype))
+    return tf.where(case.live[..., None], sequences, tf.zeros((), sequences.dtype))

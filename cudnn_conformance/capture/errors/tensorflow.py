@@ -46,6 +46,10 @@ def attributes(printed: re.Match[str]) -> dict[str, str]:
     return {"data_format": "NHWC", **node, "T": node["T"].removeprefix("DT_")}
 
 
+def has_channels_last(node: dict[str, str]) -> bool:
+    return node["data_format"].endswith("C")
+
+
 def channels_first(axes: Shape, is_last: bool) -> Shape:
     return (axes[0], axes[-1], *axes[1:-1]) if is_last else axes
 
@@ -58,7 +62,7 @@ def read_convolution(values: Values) -> list[Case]:
     is_backward = gradient is not None
     node, op = attributes(values[CONVOLUTION_NODE]), values[CONVOLUTION_NODE][1]
     agree("the pass", *("backward" if b else "forward" for b in (is_backward, "Backprop" in op)))
-    is_last = node["data_format"].endswith("C")
+    is_last = has_channels_last(node)
     stride, dilation = (
         channels_first(numbers(node.get(name, "1," * len(shape))), is_last)[2:]
         for name in ("strides", "dilations")
@@ -86,7 +90,7 @@ def given_inputs(
     The forward pass prints its input after it has moved the channels to the front, which some
     releases leave undone for half types. The backward passes print it as the program had it.
     """
-    is_last = node["data_format"].endswith("C")
+    is_last = has_channels_last(node)
     moved = channels_first(shape, is_last)
     if is_backward or not is_last:
         return [(moved, False)]
@@ -103,7 +107,7 @@ def explicit_padding(node: dict[str, str], rank: int) -> list[tuple[int, int] | 
     if node["padding"] != "EXPLICIT":
         return [{"SAME": None, "VALID": (0, 0)}[node["padding"]]] * (rank - 2)
     sides = numbers(node["explicit_paddings"])
-    is_last = node["data_format"].endswith("C")
+    is_last = has_channels_last(node)
     before, after = (channels_first(sides[side::2], is_last)[2:] for side in (0, 1))
     return [*zip(before, after, strict=True)]
 
@@ -129,7 +133,7 @@ def read_batch_norm(values: Values) -> list[Case]:
     if lacks_attributes(values["the input"]):
         raise Lacking(BATCH_NORM_NODE)
     node, op = attributes(values[BATCH_NORM_NODE]), values[BATCH_NORM_NODE][1]
-    is_last, dtype = node["data_format"].endswith("C"), type_of("batch norm", node["T"])
+    is_last, dtype = has_channels_last(node), type_of("batch norm", node["T"])
     n, c, *size = channels_first(numbers(values["the input"][1]), is_last)
     fields = {"n": n, "c": c, "size": tuple(size), "eps": float(node["epsilon"]), "dtype": dtype}
     mode = {"true": "train", "false": "infer"}[node["is_training"]]

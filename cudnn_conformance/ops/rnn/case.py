@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from ...cases.base import PER_ELEMENT, Case, CaseError, Shape, check_size
 from ...cases.dice import LIKELY_TYPES, Dice
 
@@ -62,6 +64,11 @@ class Rnn(Case):
             return (self.t,) * self.n
         falling = [self.t - i * (self.t - 1) // max(self.n - 1, 1) for i in range(self.n)]
         return (*falling[1::2], *falling[::2])
+
+    @property
+    def live(self) -> np.ndarray:
+        """Where a sequence has not yet ended, as (step, batch)."""
+        return np.arange(self.t)[:, None] < np.array(self.lengths)
 
     @property
     def weight_shapes(self) -> dict[str, Shape]:
