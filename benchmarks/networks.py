@@ -2,7 +2,7 @@
 
     cudnn-conformance capture -o NAME.txt -- python -m benchmarks.networks NAME
 
-It needs torchvision, timm and transformers, and downloads nothing.
+It needs torchvision, timm, transformers and diffusers, and downloads nothing.
 """
 
 import argparse
@@ -19,6 +19,8 @@ class Workload(NamedTuple):
     shape: tuple[int, ...]
     autocast: torch.dtype | None = None
     channels_last: bool = False
+    # Calls the model on a random tensor of that shape, or on tokens that it makes of one.
+    call: Callable[[Any, Tensor], Any] = lambda model, x: model(x)
 
 
 def torchvision(name: str, **options: Any) -> Callable[[], nn.Module]:
@@ -29,15 +31,44 @@ def timm(name: str) -> Callable[[], nn.Module]:
     return lambda: import_module("timm").create_model(name)
 
 
-def whisper() -> nn.Module:
-    transformers = import_module("transformers")
-    config = transformers.WhisperConfig(d_model=768, encoder_layers=0, decoder_layers=0)
-    return transformers.WhisperModel(config).encoder
+def transformer(name: str, **options: Any) -> Callable[[], nn.Module]:
+    def build() -> nn.Module:
+        library = import_module("transformers")
+        return getattr(library, f"{name}Model")(getattr(library, f"{name}Config")(**options))
+
+    return build
 
 
-def wav2vec2() -> nn.Module:
-    transformers = import_module("transformers")
-    return transformers.Wav2Vec2Model(transformers.Wav2Vec2Config(num_hidden_layers=1))
+def tokens(x: Tensor) -> Tensor:
+    return (100 * x).long().abs()
+
+
+def on_a_padded_batch(model: Any, x: Tensor) -> Any:
+    lengths = torch.linspace(x.shape[1], x.shape[1] // 2, len(x), device=x.device)
+    is_real = torch.arange(x.shape[1], device=x.device) < lengths[:, None]
+    return model(tokens(x), attention_mask=is_real)
+
+
+def transcribing(model: Any, x: Tensor) -> Any:
+    return model(x, decoder_input_ids=tokens(x[:, 0, :448]))
+
+
+def decoding(model: Any, x: Tensor) -> Any:
+    """A prompt, and then three tokens one by one. As in serving, attention keeps no gradient."""
+    with torch.no_grad():
+        state = model(tokens(x), use_cache=True)
+        for _ in range(3):
+            state = model(tokens(x[:, :1]), past_key_values=state.past_key_values, use_cache=True)
+    return state.last_hidden_state.requires_grad_()
+
+
+def diffusion() -> nn.Module:
+    """The U-Net of Stable Diffusion 1.5."""
+    return import_module("diffusers").UNet2DConditionModel(cross_attention_dim=768)
+
+
+def denoising(model: Any, x: Tensor) -> Any:
+    return model(x, 500, torch.randn(len(x), 77, 768, device=x.device))
 
 
 def hifigan() -> nn.Module:
@@ -95,6 +126,14 @@ class DeepSpeech2(nn.Module):
 
 
 IMAGES, FP16, BF16 = (8, 3, 224, 224), torch.float16, torch.bfloat16
+# The layers of these models are all alike, so one stands for the others.
+LLAMA_3_8B = transformer("Llama", num_key_value_heads=8, num_hidden_layers=1)
+WHISPER_SMALL = transformer(
+    "Whisper",
+    d_model=768,
+    **dict.fromkeys(("encoder_layers", "decoder_layers"), 1),
+    **dict.fromkeys(("encoder_attention_heads", "decoder_attention_heads"), 12),
+)
 WORKLOADS = {
     "resnet50": Workload(torchvision("resnet50"), IMAGES, FP16, channels_last=True),
     "mobilenetv3": Workload(torchvision("mobilenet_v3_large"), IMAGES, FP16, channels_last=True),
@@ -108,14 +147,22 @@ WORKLOADS = {
     "r2plus1d": Workload(torchvision("r2plus1d_18"), (2, 3, 8, 112, 112), FP16, channels_last=True),
     "dcgan": Workload(dcgan, (64, 100, 1, 1)),
     "hifigan": Workload(hifigan, (4, 32, 80)),
-    "whisper": Workload(whisper, (2, 80, 3000), FP16),
-    "wav2vec2": Workload(wav2vec2, (2, 16000), BF16),
+    "whisper": Workload(WHISPER_SMALL, (2, 80, 3000), FP16, call=transcribing),
+    "wav2vec2": Workload(transformer("Wav2Vec2", num_hidden_layers=1), (2, 16000), BF16),
     "deepspeech2": Workload(DeepSpeech2, (8, 1, 161, 200), FP16),
+    "llama": Workload(LLAMA_3_8B, (1, 2048), BF16, call=lambda model, x: model(tokens(x))),
+    "llama-decode": Workload(LLAMA_3_8B, (1, 510), BF16, call=decoding),
+    "bert": Workload(
+        transformer("Bert", num_hidden_layers=1), (4, 384), BF16, call=on_a_padded_batch
+    ),
+    "vit": Workload(timm("vit_base_patch16_224"), IMAGES, BF16),
+    "diffusion": Workload(diffusion, (1, 4, 64, 64), FP16, call=denoising),
 }
 
 
 def training_step(workload: Workload, device: str = "cuda") -> tuple[nn.Module, Callable[[], None]]:
-    model, x = workload.build().to(device).train(), torch.randn(workload.shape, device=device)
+    with torch.device(device):
+        model, x = workload.build().train(), torch.randn(workload.shape)
     if workload.channels_last:
         layout: Any = torch.channels_last if x.ndim == 4 else torch.channels_last_3d
         model, x = model.to(memory_format=layout), x.to(memory_format=layout)  # type: ignore[call-overload]
@@ -123,7 +170,7 @@ def training_step(workload: Workload, device: str = "cuda") -> tuple[nn.Module, 
 
     def step() -> None:
         with torch.autocast(device, workload.autocast, enabled=workload.autocast is not None):
-            y = model(x)
+            y = workload.call(model, x)
         optimizer.zero_grad()
         (y if isinstance(y, Tensor) else next(iter(y.values()))).float().square().mean().backward()
         optimizer.step()

@@ -1,14 +1,9 @@
-"""The ops: their references, and their tiers as one list."""
+"""The tiers of all ops, as one list."""
 
 from importlib import import_module
 
 from cudnn_conformance.cases import Case
-from cudnn_conformance.numerics.rounding import Reference
 from cudnn_conformance.ops import OPS
-
-REFERENCES: dict[str, Reference] = {
-    name: getattr(import_module(f"reference.{name}"), name) for name in OPS
-}
 
 
 def tier(name: str) -> list[Case]:

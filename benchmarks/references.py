@@ -19,8 +19,8 @@ from cudnn_conformance.numerics.fills import Fill
 from cudnn_conformance.ops import make_inputs
 from cudnn_conformance.ops.lists import read_file_or_list
 from cudnn_conformance.plugin.options import SHIPPED_LISTS
+from suites.references import REFERENCES
 
-from .ops import REFERENCES
 from .plain.pytorch import torch_results
 
 

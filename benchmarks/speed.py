@@ -47,7 +47,9 @@ def show(title: str, run: Measured) -> None:
 
 def floor(folder: Path, backend: str, every: int, options: list[str]) -> None:
     cases = folder / "cases.txt"
-    cases.write_text("\n".join(case.id for case in tier("standard")[every // 2 :: every]))
+    # Attention's time is that of cuDNN's compiler, whoever calls it.
+    plain_ones = [case for case in tier("standard") if case.op != "attention"]
+    cases.write_text("\n".join(case.id for case in plain_ones[every // 2 :: every]))
     command = [sys.executable, "-m", "pytest", "benchmarks/plain", "-q", "--tb=no"]
     variables = {"PLAIN_FRAMEWORK": backend, "PLAIN_CASES": str(cases)}
     # By default JAX takes three quarters of a card, which others may be using.

@@ -3,10 +3,12 @@ from typing import Any
 import pytest
 
 from cudnn_conformance.checks.keras_dispatch import DispatchCheck
+from cudnn_conformance.keras_layers.attention import KerasAttention
 from cudnn_conformance.keras_layers.case import VANISHING_RATE, KerasRnn
 from cudnn_conformance.keras_layers.criteria import Mask
 from cudnn_conformance.plugin.session import assert_conforms
 from cudnn_conformance.records.schema import Record
+from reference.attention import attention
 from reference.keras_rnn import keras_rnn
 
 VARIATIONS: dict[str, dict[str, Any]] = {
@@ -27,6 +29,22 @@ CHECKS = [
     DispatchCheck(KerasRnn(mode=mode, variation=name, n=3, t=5, c=8, h=16, **options), keras_rnn)
     for mode, variations in LAYERS.items()
     for name, options in variations.items()
+]
+
+USUAL_ATTENTION: dict[str, Any] = {"n": 2, "heads": 2, "q": 40, "kv": 72, "d": 64, "dtype": "bf16"}
+ATTENTIONS: dict[str, dict[str, Any]] = {
+    "default": {"dtype": "tf32"},
+    "bfloat16": {},
+    "float16-causal": {"dtype": "fp16", "causal": True},
+    "mask": {"mask": (2, 1)},
+    "float16-mask": {"dtype": "fp16", "mask": (2, 1)},
+    "dropout": {"dropout_rate": 0.1},
+    "scores": {"returns_scores": True},
+    "odd-key-dim": {"d": 4, "mask": (2, 1)},
+}
+CHECKS += [
+    DispatchCheck(KerasAttention(variation=name, **USUAL_ATTENTION | options), attention)
+    for name, options in ATTENTIONS.items()
 ]
 
 

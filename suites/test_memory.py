@@ -5,6 +5,7 @@ import pytest
 from cudnn_conformance.checks.direct import MemoryCheck, NonFiniteCheck
 from cudnn_conformance.plugin.session import assert_conforms
 from cudnn_conformance.records.schema import Record
+from reference.attention import attention
 from reference.bnorm import bnorm
 from reference.conv import conv
 from reference.convtranspose import convtranspose
@@ -13,13 +14,14 @@ from suites.cases.memory import cases, nightly
 
 CONVOLUTIONS = {"conv": conv, "convtranspose": convtranspose}
 SPATIAL_OPS = CONVOLUTIONS | {"pool": pool, "bnorm": bnorm}
+STRIDED_OPS = SPATIAL_OPS | {"attention": attention}
 
 
 def arranged(*arrangements: str) -> list[partial[MemoryCheck]]:
     return [partial(MemoryCheck, arrangement=name) for name in arrangements]
 
 
-@pytest.mark.conformance(cases=cases, references=SPATIAL_OPS, kinds=arranged("16-byte-aligned"))
+@pytest.mark.conformance(cases=cases, references=STRIDED_OPS, kinds=arranged("16-byte-aligned"))
 def test_vector_alignment(record: Record) -> None:
     """Every tensor has the least alignment that the tensor-core engines take."""
     assert_conforms(record)
@@ -31,7 +33,7 @@ def test_element_alignment(record: Record) -> None:
     assert_conforms(record)
 
 
-@pytest.mark.conformance(cases=cases, references=SPATIAL_OPS, kinds=arranged("padded-strides"))
+@pytest.mark.conformance(cases=cases, references=STRIDED_OPS, kinds=arranged("padded-strides"))
 def test_strides(record: Record) -> None:
     """Activations are slices of larger tensors, with poison in the gaps."""
     assert_conforms(record)

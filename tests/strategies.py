@@ -5,7 +5,6 @@ import zlib
 import numpy as np
 from hypothesis import strategies as st
 
-from benchmarks.ops import REFERENCES
 from cudnn_conformance.cases.base import LAYOUTS
 from cudnn_conformance.cases.precision import PRECISIONS
 from cudnn_conformance.ops.bnorm.case import BNorm
@@ -13,6 +12,7 @@ from cudnn_conformance.ops.conv.case import Conv
 from cudnn_conformance.ops.convtranspose.case import ConvTranspose
 from cudnn_conformance.ops.pool.case import Pool
 from cudnn_conformance.ops.rnn.case import Rnn
+from suites.references import REFERENCES
 
 dtypes = st.sampled_from(tuple(PRECISIONS))
 layouts = st.sampled_from(LAYOUTS)

@@ -7,8 +7,9 @@ from benchmarks.detection.bench import Bench
 from benchmarks.detection.faults import FAULTS
 from benchmarks.detection.faults.planting import TYPES
 from benchmarks.detection.rules import OURS, assert_close, vl_testnn
-from benchmarks.ops import REFERENCES, tier
+from benchmarks.ops import tier
 from cudnn_conformance.cases.precision import BFLOAT16, FLOAT16, FLOAT32
+from suites.references import REFERENCES
 
 torch = pytest.importorskip("torch")
 

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from benchmarks.ops import REFERENCES
 from cudnn_conformance.backends.common import Settings, file_for
 from cudnn_conformance.backends.huge import Arrays
 from cudnn_conformance.backends.layouts import from_layout, to_layout
@@ -21,6 +20,7 @@ from cudnn_conformance.ops.rnn import widened
 from cudnn_conformance.runner.shrinking import simpler
 from cudnn_conformance.workers.messages import Execution, PassResult
 from reference.network import network
+from suites.references import REFERENCES
 from tests import strategies
 from tests.standins.backend import by_pass, solve
 

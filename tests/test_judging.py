@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from benchmarks.ops import REFERENCES
 from cudnn_conformance.checks.judge import judge
 from cudnn_conformance.libcudnn.log import Call
 from cudnn_conformance.numerics.compare import compare
@@ -16,6 +15,7 @@ from cudnn_conformance.ops import make_inputs, parse_case, trials_of
 from cudnn_conformance.ops.op import op_of
 from cudnn_conformance.workers.messages import Execution, Fault, PassResult
 from reference import rnn_cells
+from suites.references import REFERENCES
 from tests.standins.backend import by_pass, solve
 from tests.strategies import cases
 

@@ -12,8 +12,8 @@ from cudnn_conformance.checks import Check, Context
 from cudnn_conformance.checks.judge import judge
 from cudnn_conformance.numerics.fills import generator
 from cudnn_conformance.workers.messages import Execution, PassResult
+from suites.references import REFERENCES
 
-from ..ops import REFERENCES
 from .faults import FAULTS, Fault, Launch
 from .rules import OURS, objecting_peers
 

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from cudnn_conformance.cases import Case, Tensors
 from cudnn_conformance.cases.spatial import WindowCase
+from cudnn_conformance.ops.attention.case import Attention
 from cudnn_conformance.ops.bnorm.case import BNorm
 from cudnn_conformance.ops.conv.case import Conv
 from cudnn_conformance.ops.convtranspose.case import ConvTranspose
@@ -112,6 +113,26 @@ def rnn(case: Rnn, x: Any, h0: Tensor, c0: Tensor | None = None, **weights: Tens
     return {"y": y, "hn": state} if c0 is None else {"y": y, "hn": state[0], "cn": state[1]}
 
 
+def attention(
+    case: Attention, q: Tensor, k: Tensor, v: Tensor, bias: Any = None, mask: Any = None
+) -> Named:
+    """Sample by sample if it is ragged. A mask may hold numbers, of which the positive allow."""
+    ys = []
+    for sample, (queries, keys) in enumerate(case.lengths if case.ragged else case.lengths[:1]):
+        own = slice(sample, sample + 1) if case.ragged else slice(None)
+        shift = (keys - queries) * case.causalend
+        allowed = torch.ones((queries, keys), dtype=torch.bool, device=q.device)
+        allowed = allowed.tril(shift) if case.looks_back_only else allowed
+        allowed = allowed.triu(shift - case.window + 1) if case.window else allowed
+        if (extra := mask if bias is None else bias) is not None:
+            extra = extra.expand(case.n, -1, -1, -1)[own, :, :queries, :keys]
+            allowed = allowed & (extra > 0) if bias is None else extra.where(allowed, -math.inf)
+        operands = (q[own, :, :queries], k[own, :, :keys], v[own, :, :keys], allowed)
+        y = F.scaled_dot_product_attention(*operands, scale=case.factor, enable_gqa=True)
+        ys.append(F.pad(y, (0, 0, 0, case.q - queries)))
+    return {"y": torch.cat(ys)}
+
+
 def parameter_name(case: Rnn, name: str) -> str:
     kind, role, sweep = name.split("_")
     layer, reverse = divmod(int(sweep), case.directions)
@@ -119,5 +140,5 @@ def parameter_name(case: Rnn, name: str) -> str:
 
 
 FORWARD: dict[str, Callable[..., Named]] = {
-    function.__name__: function for function in (conv, convtranspose, pool, bnorm, rnn)
+    function.__name__: function for function in (conv, convtranspose, pool, bnorm, rnn, attention)
 }

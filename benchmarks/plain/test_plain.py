@@ -38,12 +38,13 @@ def through_jax(case: Case, inputs: Tensors) -> Tensors:
     from cudnn_conformance.backends.common import file_for
     from cudnn_conformance.backends.jax import programs
     from cudnn_conformance.backends.layouts import from_layout, to_layout
+    from cudnn_conformance.cases.views import PACKED
 
     jax.config.update("jax_enable_x64", True)
     forward = file_for(BACKENDS["jax"].module, case).forward
     typed = {name: array.astype(case.storage(name).name) for name, array in inputs.items()}
     tensors = {name: to_layout(array, case.channels_last) for name, array in typed.items()}
-    passes = jax.jit(partial(programs.compute, case, forward, case.passes))(tensors)
+    passes = jax.jit(partial(programs.compute, case, forward, PACKED, case.passes))(tensors)
     return {
         name: from_layout(np.asarray(tensor, np.float64), case.channels_last)
         for results in passes

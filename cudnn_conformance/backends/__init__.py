@@ -28,6 +28,7 @@ class Backend:
     is_direct: bool = False
     compiles: bool = False  # its `run` does, and keeps the result; threads may call it
     shares_plans: bool = False  # between cases that differ; `plan_caches` keeps those apart
+    has_views: bool = False  # its `run` heeds inputs that are `Viewed`
     python: str | None = None  # another interpreter than this one
     cudnn: str | None = None  # a folder of libraries, instead of those that it would load
 
@@ -39,9 +40,9 @@ class Backend:
 BACKENDS = {
     backend.name: backend
     for backend in (
-        Backend("torch", f"{__name__}.torch"),
+        Backend("torch", f"{__name__}.torch", has_views=True),
         Backend("tensorflow", f"{__name__}.tensorflow", shares_plans=True),
-        Backend("jax", f"{__name__}.jax", compiles=True),
+        Backend("jax", f"{__name__}.jax", compiles=True, has_views=True),
         Backend("cupy", f"{__name__}.cupy", runs_on_cpu=False, is_direct=True),
     )
 }

@@ -7,8 +7,6 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
 from ..cases import Case, Tensors
 
 Fetch = Callable[[], Tensors]
@@ -28,10 +26,6 @@ class Settings:
     find: bool = False  # choose algorithms by timing them, not by cuDNN's heuristics
 
 
-class Strided(np.ndarray):
-    """Marks an input that the framework should see as a view with gaps."""
-
-
 class Unsupported(Exception):
     """The framework cannot express this case."""
 
@@ -45,6 +39,9 @@ class Repeatable(Iterator[Fetch]):
 
     `scratch_bytes` is the most that a pass takes of the GPU's memory besides its inputs.
     """
+
+    # For a framework that is made to take cuDNN: whether it would have, left to itself.
+    by_default: bool | None = None
 
     def __init__(
         self,
@@ -63,7 +60,9 @@ def rearranged(passes: Repeatable, change: Callable[[Tensors], Tensors]) -> Repe
         return change(fetch())
 
     changed = (partial(fetch_and_change, fetch) for fetch in passes)
-    return Repeatable(lambda: changed, passes.scratch_bytes, passes.again)
+    result = Repeatable(lambda: changed, passes.scratch_bytes, passes.again)
+    result.by_default = passes.by_default
+    return result
 
 
 def file_for(backend: str, case: Case) -> ModuleType:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..cases import Padding, Shape, SpatialCase
+from ..cases import Case, Padding, Shape, SpatialCase, Tensors
 from ..cases.base import PER_AXIS_DEFAULTS
 
 Spatial = TypeVar("Spatial", bound=SpatialCase)
@@ -16,6 +16,15 @@ def to_layout(tensor: np.ndarray, channels_last: bool) -> np.ndarray:
     """A channels-first tensor with its axes in the order of its memory."""
     move = channels_last and tensor.ndim > 2
     return np.ascontiguousarray(np.moveaxis(tensor, 1, -1) if move else tensor)
+
+
+def in_memory_order(case: Case, tensors: Tensors) -> Tensors:
+    return {name: t.transpose(case.memory_order(name, t.ndim)) for name, t in tensors.items()}
+
+
+def from_memory_order(case: Case, name: str, axes: int) -> Shape:
+    """The permutation that undoes it."""
+    return tuple(map(case.memory_order(name, axes).index, range(axes)))
 
 
 def from_layout(tensor: np.ndarray, channels_last: bool) -> np.ndarray:

@@ -18,7 +18,7 @@ MOST_COMBINATIONS = 2**13
 LONGEST_VALUE = 120  # in a remark
 UNREADABLE = (LookupError, ValueError, ArithmeticError, TypeError, AttributeError)
 
-Outcome = tuple[Case, ...] | str  # or else a remark
+Outcome = tuple[Case | str, ...] | str  # a string is a remark
 
 
 class Excerpt:

@@ -35,7 +35,11 @@ def imported(file: TextIO) -> Imported:
         listener.keep_refused_case()
     pasted, remarks = pastes.result()
     cases = list(dict.fromkeys([*ledger.cases(), *pasted]))
-    remarks += [*ledger.other_lines(), *(refused[0].last_words() if refused else [])]
+    remarks += [
+        *ledger.remark_lines(),
+        *ledger.other_lines(),
+        *(refused[0].last_words() if refused else []),
+    ]
     if not cases and advice:
         remarks += [advice, *HOW_TO_CAPTURE]
     elif not cases:

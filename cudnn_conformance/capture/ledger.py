@@ -86,6 +86,10 @@ class Ledger:
             remarks = f"; with {' and '.join(entry.remarks)}" if entry.remarks else ""
             yield f"{case}  # {calls(entry.calls.total())}: {passes}{remarks}"
 
+    def remark_lines(self) -> Iterator[str]:
+        remarked = ((case, own.remarks) for case, own in self.cases().items() if own.remarks)
+        return (f"{case} ran with {' and '.join(remarks)}." for case, remarks in remarked)
+
     def other_lines(self) -> Iterator[str]:
         return (f"No case id for {name}: {calls(n)}" for name, n in self.others.most_common())
 

@@ -12,6 +12,7 @@ from ..ops.rnn.log import refused_sequences
 from .ledger import Ledger
 from .work import works_in
 
+SEQUEL = "cudnnBackendExecuteGraphVisualize"  # has the constants that the call itself leaves out
 SUSPECTS = 5
 MAX_REASON_CHARACTERS, MAX_DESCRIPTOR_LINES = 300, 60
 REASON = re.compile(r"(?:Error|Warning): (CUDNN_STATUS_\w+); Reason: (.*)")
@@ -75,16 +76,28 @@ class Listener:
         self.ledger, self.splitter = ledger, Splitter()
         self.last_calls: deque[Work | str] = deque(maxlen=SUSPECTS)
         self.complaint: Complaint | None = None  # the latest, until more work follows it
+        self.waiting: Message | None = None  # a graph's call, for its sequel
 
     def feed(self, text: str, is_last: bool = False) -> None:
         for message in self.splitter.feed(text, is_last):
+            is_sequel = message.function == SEQUEL and not message.severity
+            self.hear_waiting(message.text if is_sequel else "")
+            if is_sequel:
+                continue
             if message.severity:
                 self.hear_complaint(message)
             elif message.function.endswith("ErrorString"):
                 if self.complaint:
                     self.complaint.is_refusal = True  # the program is about to report it
             elif not message.has("status: type="):
-                self.hear_call(message)
+                self.waiting = message
+        if is_last or (self.waiting and self.waiting.function != "cudnnBackendExecute"):
+            self.hear_waiting()
+
+    def hear_waiting(self, sequel: str = "") -> None:
+        if message := self.waiting:
+            self.waiting = None
+            self.hear_call(message, sequel)
 
     def rest(self) -> None:
         """Let go of the text, as the process has long been silent."""
@@ -94,10 +107,10 @@ class Listener:
         if self.complaint:
             self.complaint.message = self.complaint.message.alone()
 
-    def hear_call(self, message: Message) -> None:
+    def hear_call(self, message: Message, sequel: str) -> None:
         self.complaint = None
         try:
-            for work in works_in(message):
+            for work in works_in(message, sequel):
                 self.ledger.add(work)
                 self.last_calls.append(work)
         except Inexpressible as name:

@@ -105,7 +105,9 @@ class Pastes:
             self.notes["Further errors gave no case." if is_full else outcome] = form.name
             return
         for case in outcome:
-            if case in self.sources or len(self.sources) < MAX_CASES:
+            if isinstance(case, str):
+                self.keep(form, case)
+            elif case in self.sources or len(self.sources) < MAX_CASES:
                 self.sources.setdefault(case, set()).add(form.name)
             else:
                 self.notes[f"Cases past the limit of {MAX_CASES:,} are left out."] = ""

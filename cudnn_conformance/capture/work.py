@@ -6,12 +6,12 @@ from ..libcudnn.messages import CutOff, Message
 from ..ops import OPS
 from ..ops.reading import Inexpressible, Work
 
-REMEMBERED_LENGTH = 2**14
+REMEMBERED_LENGTH = 2**16
 
 
-def works_in(message: Message) -> list[Work]:
-    """Raises `Inexpressible` or `CutOff`."""
-    text = message.text.partition(" variantPack: ")[0]  # which has only addresses
+def works_in(message: Message, sequel: str = "") -> list[Work]:
+    """Raises `Inexpressible` or `CutOff`. The sequel describes the same graph once more."""
+    text = message.text.partition(" variantPack: ")[0] + sequel  # the pack has only addresses
     return (remembered if len(text) < REMEMBERED_LENGTH else read)(message.function, text)
 
 
@@ -29,10 +29,8 @@ def read(function: str, text: str) -> list[Work]:
     raise Inexpressible(graph_name(nodes)) if nodes else CutOff
 
 
-remembered = lru_cache(maxsize=2**11)(read)  # a training logs the same messages at every step
+remembered = lru_cache(maxsize=2**10)(read)  # a training logs the same messages at every step
 
 
 def graph_name(operations: list[str]) -> str:
-    if any(name.startswith("SDPA") for name in operations) or operations.count("MATMUL") > 1:
-        return "attention"
     return "a graph of " + ", ".join(dict.fromkeys(n.lower().replace("_", " ") for n in operations))

@@ -5,5 +5,5 @@ from .base import LAYOUTS, Case, CaseError, Padding, Shape, Tensors
 from .dice import Dice
 from .effort import Effort
 from .folding import as_drawn, effort_as_drawn, fold_of, is_folded, is_repeated, periodic
-from .precision import FLOAT32, FLOAT64, PRECISIONS, Float
+from .precision import BOOLEAN, FLOAT32, FLOAT64, PRECISIONS, Float
 from .spatial import SpatialCase, WindowCase

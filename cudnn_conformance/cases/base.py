@@ -34,6 +34,7 @@ class Case(ABC):
     words: ClassVar[tuple[str, ...]]  # the fields, in the order of the canonical id
     layouts: ClassVar[tuple[str, ...]] = LAYOUTS
     derived: ClassVar[tuple[str, ...]] = ()  # the properties that a known issue may name
+    optional_results: ClassVar[tuple[str, ...]] = ()  # judged if a backend has them
     convolves: ClassVar[bool] = False
     most_elements: ClassVar[int] = MAX_HOST_ELEMENTS
 
@@ -115,6 +116,10 @@ class Case(ABC):
     @property
     def channels_last(self) -> bool:
         return False
+
+    def memory_order(self, tensor: str, axes: int) -> Shape:
+        """The axes of an input or a result, from the outermost to the innermost."""
+        return (0, *range(2, axes), 1) if self.channels_last and axes > 2 else tuple(range(axes))
 
     def storage(self, tensor: str) -> Float:
         """The type in which an input or a result is held."""

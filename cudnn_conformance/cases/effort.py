@@ -15,3 +15,4 @@ class Effort(NamedTuple):
     solved: Case  # what the reference runs on, which for a huge case is a smaller one
     products: int  # of that
     host_bytes: int
+    part: str | None = None  # in words, if the reference solves only some of it

@@ -40,6 +40,7 @@ FLOAT64 = Float("float64", np.dtype("float64"), 8, unit=2**-53, smallest=2**-107
 FLOAT32 = Float("float32", np.dtype("float32"), 4, unit=2**-24, smallest=2**-149)
 FLOAT16 = Float("float16", np.dtype("float16"), 2, unit=2**-11, smallest=2**-24)
 BFLOAT16 = Float("bfloat16", np.dtype("float32"), 2, unit=2**-8, smallest=2**-133)
+BOOLEAN = Float("bool", np.dtype("bool"), 1, unit=0, smallest=0)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,13 @@ def strides_in(innermost_first: Sequence[int], shape: Sequence[int]) -> Shape:
     return tuple(step for _, step in sorted(zip(innermost_first, steps, strict=False)))
 
 
+def strides_in_order(shape: Sequence[int], order: Sequence[int], padded: bool = False) -> Shape:
+    """From the outermost axis. If padded, a gap follows each row and each outer axis."""
+    gaps = (padded * (ROW_GAP if axis == order[-1] else 1) for axis in range(len(shape)))
+    return strides_in(order[::-1], [size + gap for size, gap in zip(shape, gaps, strict=True)])
+
+
 def strides_for(shape: Sequence[int], channels_last: bool, padded: bool = False) -> Shape:
-    """The shape has channels first. If padded, a gap follows each row and each outer axis."""
-    order = [1, *range(len(shape) - 1, 1, -1), 0] if channels_last else range(len(shape))[::-1]
-    gaps = (padded * (ROW_GAP if axis == order[0] else 1) for axis in range(len(shape)))
-    return strides_in(order, [size + gap for size, gap in zip(shape, gaps, strict=True)])
+    """The shape has channels first."""
+    order = [0, *range(2, len(shape)), 1] if channels_last else range(len(shape))
+    return strides_in_order(shape, order, padded)

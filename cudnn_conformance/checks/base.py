@@ -56,9 +56,11 @@ class Check:
 
     @property
     def sampled(self) -> dict[str, str] | None:
-        """For the record, if the reference solves a smaller case in this one's place."""
-        small = effort(self.case).solved
-        return None if small == self.case else {"reference": small.id}
+        """For the record, if the reference solves a smaller case, or a part of this one."""
+        cost = effort(self.case)
+        if cost.part:
+            return {"reference": self.case.id, "part": cost.part}
+        return None if cost.solved == self.case else {"reference": cost.solved.id}
 
     @property
     def puzzle(self) -> Puzzle | None:

@@ -35,6 +35,8 @@ class Judgement:
     selection: dict[str, dict[str, Any]] | None = None
     timing: Timing | None = None
     excused_allocations: int = 0  # of single engines
+    by_default: bool | None = None  # whether a framework that was made to take cuDNN would have
+    culprit: str | None = None  # what the check itself ran first, if it passes without that
 
     @property
     def failed(self) -> bool:
@@ -82,7 +84,7 @@ class Judgement:
 
 
 def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: bool) -> Judgement:
-    judgement = Judgement()
+    judgement = Judgement(by_default=next((p.by_default for p in execution.passes), None))
     for name in case.passes:
         judgement.hear(case, name, [c for p in execution.passes if p.name == name for c in p.calls])
     compared: dict[tuple[Any, ...], list[Compared]] = {}
@@ -104,7 +106,7 @@ def judge(case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: boo
             judgement.calls[running] = calls_for(case, execution.fault.calls)
         judge_fault(execution.fault, running, judgement)
     else:
-        check_complete(trials, execution)
+        check_complete(case, trials, execution)
 
     judge_proof(case, on_gpu, judgement)
     return judgement
@@ -156,8 +158,8 @@ def judge_result(
             judgement.fail(kind, result.name, reason, tensor=name, **sizes)
 
 
-def check_complete(trials: Sequence[Trial], execution: Execution) -> None:
+def check_complete(case: Case, trials: Sequence[Trial], execution: Execution) -> None:
     for index, trial in enumerate(trials):
         returned = {name for p in execution.passes if p.fill == index for name in p.tensors}
-        if missing := trial.judged - returned:
+        if missing := trial.judged - returned - {*case.optional_results}:
             raise HarnessError(f"the backend did not return {', '.join(sorted(missing))}")

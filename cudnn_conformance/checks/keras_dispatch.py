@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from ..keras_layers.attention import KerasAttention
 from ..keras_layers.case import KerasRnn
-from ..keras_layers.criteria import KerasBackend, obstacles
+from ..keras_layers.criteria import KerasBackend
 from ..numerics import Kind, Verdict
 from ..workers.worker import Worker
 from .base import Check, Context
@@ -17,7 +18,7 @@ class DispatchCheck(Check):
     package = "keras"
     may_be_compiled_ahead = False
 
-    case: KerasRnn
+    case: KerasRnn | KerasAttention
 
     def applies_to(self, backend: str) -> bool:
         return backend in list(KerasBackend)
@@ -29,9 +30,8 @@ class DispatchCheck(Check):
         return judgement
 
 
-def judge_path(case: KerasRnn, backend: str, judgement: Judgement) -> None:
-    in_the_way = obstacles(case.kind, case.config, case.mask, backend)
-    why_off = "; ".join(obstacle.reason for obstacle in in_the_way)
+def judge_path(case: KerasRnn | KerasAttention, backend: str, judgement: Judgement) -> None:
+    why_off = "; ".join(case.obstacles(backend, judgement.by_default))
     heard = judgement.proven["fwd"]
     if judgement.verdict is Verdict.FALLBACK:
         judgement.reasons = []

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.common import Strided
 from ..cases import Case
+from ..cases.views import Sliced, Viewed
 from ..numerics import Fill, Kind, Problem, Trial, Verdict, generator
 from ..ops import trials_of
 from ..workers import allocation
@@ -109,12 +109,12 @@ class Edge(ParamsCheck):
 @dataclass(frozen=True)
 class StridedView(Edge):
     def applies_to(self, backend: str) -> bool:
-        return backend == "torch"  # the others have no views
+        return backend == "torch"  # the others would copy it
 
     def edge_trial(self, context: Context) -> tuple[Case, Trial]:
         trial = self.trials(context)[-1]
-        views = {name: trial.inputs[name].view(Strided) for name in ("x", "dy")}
-        return self.case, replace(trial, inputs=trial.inputs | views)
+        view = Sliced("stepped", ("x", "dy"), step=2)
+        return self.case, replace(trial, inputs=Viewed(trial.inputs, view))
 
 
 def is_clean(fault: Fault) -> bool:

@@ -1,5 +1,6 @@
 """One Keras layer as a case, so that the RNN suite's inputs, bounds and proof serve it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from ..cases import Shape
 from ..ops.rnn.case import Rnn
-from .criteria import Mask
+from .criteria import Mask, obstacles
 
 # Takes the path of dropout in training, yet drops nothing, so that values can still be judged.
 VANISHING_RATE = 1e-9
@@ -54,6 +55,9 @@ class KerasRnn(Rnn):
             # Otherwise Keras leaves open what a masked step returns, and its paths differ.
             "zero_output_for_mask": True,
         }
+
+    def obstacles(self, backend: str, is_frameworks_default: bool | None) -> Iterator[str]:
+        return (own.reason for own in obstacles(self.kind, self.config, self.mask, backend))
 
     @property
     def live(self) -> np.ndarray:

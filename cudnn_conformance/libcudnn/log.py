@@ -13,10 +13,16 @@ from .described import LOGGED_TYPES, Described, evident_layout
 CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int, *(ctypes.c_void_p,) * 3)
 HEADLINE = re.compile(r"\(v(\d+)[^)]*\) function (\w+)\(\) called")
 TENSOR_TYPE = re.compile(r" (?:dataType|type): type=cudnnDataType_t; val=CUDNN_DATA_(\w+)")
-TENSOR_SHAPE = re.compile(r" dimA: [^[]*\[([\d,]+)\];\s+strideA: [^[]*\[([\d,]+)\]")
+TENSOR = re.compile(
+    rf"{TENSOR_TYPE.pattern}[^[]{{0,400}}?"
+    r" dimA: [^[]*\[([\d,]+)\];(?:\s+strideA: [^[]*\[([\d,]+)\];)?"
+    r"(?:(?:\s+(?:uid|alignment\w*): .*)*\s+isVirtual: type=bool; val=(true))?"
+)
 # These two run any graph, and name its operations in the message.
 GRAPH_FUNCTIONS = ("cudnnBackendExecute", "cudnnBackendExecuteInternal")
-NODE = re.compile(r"operation: type=(?:CUDNN_BACKEND_OPERATION_|\w+; val=)(\w+?)(?:_DESCRIPTOR)?\b")
+NODE = re.compile(
+    r"(?:: type=CUDNN_BACKEND_OPERATION_|operation: type=\w+; val=)(\w+?)(?:_DESCRIPTOR)?\b"
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,7 @@ class Call:
     # What cuDNN was given, which a framework may have converted. Floats are fp32, TF32 or not.
     dtype: str | None = field(default=None, compare=False)
     layout: str | None = field(default=None, compare=False)  # None if both lie alike in memory
+    tensors: tuple[Described, ...] = field(default=(), compare=False)  # those in memory
 
 
 class Witness:
@@ -89,6 +96,7 @@ def parse_call(message: str) -> Call | None:
     number = re.search(r"engine_id: type=int; val=(\d+)", message)
     name = re.search(r"type=cudnn(?:\w+Algo|BatchNormMode|PoolingMode)_t; val=CUDNN_(\w+)", message)
     knobs = re.findall(r"CUDNN_KNOB_TYPE_(\w+): type=int; val=(-?\d+)", message)
+    tensors = tuple(tensors_in(message))
     return Call(
         operation="",
         engine=int(number[1]) if number else name[1] if name else None,
@@ -98,7 +106,8 @@ def parse_call(message: str) -> Call | None:
         function=headline[2],
         graph=tuple(NODE.findall(message)) if headline[2] in GRAPH_FUNCTIONS else (),
         dtype=dtype_in(message),
-        layout=None if "RNN" in headline[2] else evident_layout(*tensors_in(message)),
+        layout=None if "RNN" in headline[2] else evident_layout(*tensors),
+        tensors=tensors,
     )
 
 
@@ -109,5 +118,6 @@ def dtype_in(message: str) -> str | None:
 
 
 def tensors_in(message: str) -> Iterator[Described]:
-    for lists in TENSOR_SHAPE.findall(message):
-        yield Described("", *(tuple(map(int, numbers.split(","))) for numbers in lists))
+    for dtype, *lists, is_virtual in TENSOR.findall(message):
+        if not is_virtual:
+            yield Described(dtype, *(tuple(map(int, re.findall(r"\d+", own))) for own in lists))

@@ -13,7 +13,7 @@ from .described import Described, Shape
 IDLE = (
     r"cudnn(?:Create|Destroy|Set|Get(?!(?:Last)?ErrorString)|Derive|Restore|Query|Find|Build|Make"
     r"|Init|Copy|DropoutGet|RNN[GS]et|GraphLibrary|\w+VersionCheck"
-    r"|Backend(?!(?:Execute|\w+CudaGraph)\())"
+    r"|Backend(?!(?:Execute|ExecuteGraphVisualize|\w+CudaGraph)\())"
 )
 HEADLINE = re.compile(
     rf"CuDNN \(v(?:(?<=([EW])! CuDNN \(v)|(?![^)]*\) function {IDLE}))"

@@ -20,6 +20,10 @@ class Fill(StrEnum):
     INTEGER = "integer"
     THIN = "thin"  # integers, of which nearly all are zero
     REAL = "real"
+    # Of the logits of a softmax: all the same, or real ones that are all far up or far down.
+    LEVEL = "level"
+    HIGH = "high"
+    LOW = "low"
 
 
 def integers_and_reals(case: Case) -> tuple[Fill, ...]:

@@ -20,6 +20,7 @@ def nothing_more(tensor: str, problem: Problem) -> Bounds:
 def comparisons(
     case: Case, trial: Trial, results: Tensors, allowance: Allowance
 ) -> Iterator[Compared]:
+    trial, results = trial.as_run(results)
     for name, actual in results.items():
         extra = allowance(name, trial.problem)
         bound = sum(extra.values(), trial.bounds[name])

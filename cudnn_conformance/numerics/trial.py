@@ -31,6 +31,10 @@ class Trial:
     def expected(self) -> Tensors:
         return self.problem.expected
 
+    def as_run(self, results: Tensors) -> tuple["Trial", Tensors]:
+        """The trial and the results to compare, for one whose answers depend on a random draw."""
+        return self, results
+
     @cached_property
     def judged(self) -> set[str]:
         """The results for which something is promised."""

@@ -16,6 +16,7 @@ OPS = {
     for op in sorted((op for op in FOUND if isinstance(op, Op)), key=lambda op: op.place)
 }
 CASE_TYPES = {name: op.case_type for name, op in OPS.items()}
+LAYOUTS = tuple(dict.fromkeys(name for kind in CASE_TYPES.values() for name in kind.layouts))
 
 
 def parse_case(text: str) -> Case:

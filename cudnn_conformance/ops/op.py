@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from numpy.random import Generator
 
 from ..cases import Case, Dice, Effort, Tensors
+from ..cases.views import View
 from ..libcudnn import Call, Engine, Message, logged_name
 from ..numerics import Allowance, Assignment, Bounds, Fill, Problem, Reference, Trial
 from ..numerics.results import nothing_more
@@ -20,7 +21,7 @@ class LogReader(NamedTuple):
     """How the op's work shows in cuDNN's log."""
 
     functions: Collection[str]  # that do it, besides those that run any graph
-    operation_of: Callable[[Call], str | None]  # the call's name in records; None if not this op's
+    recognised: Callable[[Call], Call | None]  # with its name in records; None if not this op's
     works_in: Callable[[Message], list[Work]]  # the cases that a message stands for, for `capture`
 
 
@@ -32,6 +33,7 @@ class Engines(NamedTuple):
     numbered: tuple[str, ...]  # the passes that the graph API's engines do
     sources: Callable[[str | None], list[Engine]]  # whom to ask for those of one pass, or of all
     as_swept: Callable[[Any], Case]  # without what no engine does
+    keeps_its_numbers: bool = True  # from one version of cuDNN to the next
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +68,8 @@ class Op(Workload):
     engines: Engines
     # Per input that NaN is planted in, the results for which nothing is then promised.
     non_finite: Callable[[Any], Mapping[str, Sequence[str]]]
+    views: Callable[[Any], Sequence[View]]  # in which programs pass its tensors
+    not_covered: tuple[str, ...]  # what else cuDNN has of it, which no id expresses
 
 
 @cache
@@ -97,12 +101,13 @@ def by_names(
 ) -> LogReader:
     """Both tables give a call's operation. A graph of several nodes is `fused`."""
 
-    def operation_of(call: Call) -> str | None:
+    def recognised(call: Call) -> Call | None:
         if own := [nodes[name] for node in call.graph for name in nodes if name in node]:
-            return own[0] if len(call.graph) == 1 else "fused"
-        return functions.get(call.function)
+            return replace(call, operation=own[0] if len(call.graph) == 1 else "fused")
+        name = functions.get(call.function)
+        return replace(call, operation=name) if name else None
 
-    return LogReader(functions, operation_of, works_in)
+    return LogReader(functions, recognised, works_in)
 
 
 def modes_of(family: str, kind: type[IntEnum], passes: tuple[str, ...]) -> Engines:
@@ -113,8 +118,7 @@ def modes_of(family: str, kind: type[IntEnum], passes: tuple[str, ...]) -> Engin
 
 def own_calls(case: Case, heard: Iterable[Call]) -> list[Call]:
     """Those that are the op's own, with their operation."""
-    operation_of = op_of(case).log.operation_of
-    return [replace(call, operation=name) for call in heard if (name := operation_of(call))]
+    return [*filter(None, map(op_of(case).log.recognised, heard))]
 
 
 def calls_for(case: Case, heard: Iterable[Call]) -> list[Call]:

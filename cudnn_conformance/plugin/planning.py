@@ -39,12 +39,11 @@ class Planner:
         if "checks" in keys:
             return [] if self.options.has_own_cases else keys["checks"]
         references = keys.get("references") or {keys["op"]: keys["reference"]}
-        return (
-            make(case, references[case.op])
-            for case in self.own_cases or keys["cases"](self.options.tier)
-            if case.op in references
-            for make in keys.get("kinds", [Check])
-        )
+        kinds = keys.get("kinds", [Check])
+        checks_of = keys.get("checks_of") or (lambda *given: [make(*given) for make in kinds])
+        cases = self.own_cases or keys["cases"](self.options.tier)
+        own = (case for case in cases if case.op in references)
+        return (check for case in own for check in checks_of(case, references[case.op]))
 
     def with_sweeps(self, checks: Iterable[Check]) -> Iterator[Check]:
         for check in checks:

@@ -17,6 +17,7 @@ EXPECTED_FAILURES = 5  # in the rerun of a failure that comes only sometimes
 def rerun_command(record: Record, options: Options, failure: Failure | None = None) -> str:
     if record.op:
         has_a_culprit = (record.culprit or "").split("-")[0] in CASE_TYPES
+        has_a_culprit &= record.culprit != record.case  # a view brings its own twin
         words = ["--case", str(record.culprit)] * has_a_culprit + ["--case", record.case]
     else:
         words = ["-k", f"{record.case}-{record.backend}"]
@@ -38,7 +39,7 @@ def rerun_command(record: Record, options: Options, failure: Failure | None = No
 def how_it_ran(record: Record, options: Options, pin: str | None) -> Iterator[str]:
     if record.suite in CASE_SUITES:
         yield from ["--speed"] if options.speed else ["--suite", record.suite]
-    if record.suite == "memory":
+    if record.suite in ("memory", "views"):
         yield from ("-k", record.variant.partition(",")[0])
     if record.engines is not None and record.suite != "selection":
         if pin and not record.culprit:

@@ -1,6 +1,7 @@
 """`repro`: from what the one test showed to its script, which is then tried once."""
 
 import os
+import re
 import sys
 import tempfile
 from dataclasses import replace
@@ -17,6 +18,7 @@ from ..cases.folding import is_folded
 from ..checks import Check
 from ..checks.admission import host_memory
 from ..checks.direct import EngineCheck
+from ..checks.views import ViewCheck
 from ..host.privacy import anonymous
 from ..host.terminal import printable
 from ..libcudnn.candidate import parts
@@ -24,6 +26,7 @@ from ..libcudnn.engine import Engine
 from ..numerics.fills import Fill
 from ..numerics.rounding import Bounds, Problem
 from ..numerics.verdicts import FAULTS
+from ..ops import effort
 from ..ops.op import op_of, promises_repeats
 from ..records.failures import leading_failure
 from ..records.schema import Record
@@ -51,6 +54,10 @@ class Repro(Task):
         may_save, elements = not is_folded(script.run.case), sum(script.run.case.sizes.values())
         if folder and not may_save:
             raise NoScript("a huge case's inputs exist only on the device; leave out -o")
+        if script.run.view and self.backend != "torch":
+            raise NoScript("there is a script for a view in torch alone")
+        if not folder and script.compares and effort(script.run.case).part:
+            raise NoScript("a script solves its case whole; shrink this one first, or give -o DIR")
         if folder:
             script = replace(script, saved=self.exact_values(record, script.run))
         elif BYTES_PER_ELEMENT[script.compares] * elements > host_memory():
@@ -96,6 +103,7 @@ class Repro(Task):
             failure=anonymous(failure),
             versions=anonymous(versions),
             kind=kind,
+            fill=self.failed_fill(record),
             seed=self.options.seed,
             repeat=self.session.runner.least_attempts,
             timeout=min(self.options.case_timeout + LOADING_SECONDS, MOST_SECONDS),
@@ -106,6 +114,8 @@ class Repro(Task):
         """After a sweep, on the first configuration that failed. Each graph is a run of its own."""
         check, judgement = self.check, self.judgement
         run = Run(check.case, passes, memory=check.memory or Run.memory)
+        if isinstance(check, ViewCheck):
+            return (replace(run, passes=check.case.passes, view=check.view),)
         if isinstance(check, EngineCheck):
             engines = [*(engine for engine, _ in judgement.failed_engines), *judgement.allowed]
             if not engines:
@@ -126,11 +136,17 @@ class Repro(Task):
         solve = partial(self.check.reference, **case.parameters)
         return op_of(case).bounds(case, Problem(Fill.REAL, inputs, solve, np.random.default_rng(0)))
 
+    def failed_fill(self, record: Record) -> str | None:
+        symptom = first_symptom(record)
+        named = re.search(r"\(([^()]+) fill\)", symptom.reasons[0]) if symptom else None
+        return named[1] if named else None
+
     def exact_values(self, record: Record, run: Run) -> Tensors:
         """Of the fill that failed, with what the engine of each pass is allowed."""
-        trials, symptom = self.check.trials(self.session.runner.context), first_symptom(record)
-        named = (own for own in trials if symptom and f"({own.label} fill)" in symptom.reasons[0])
-        trial, limits = next(named, trials[0]), {}
+        trials, limits = self.check.trials(self.session.runner.context), {}
+        trial = next((own for own in trials if own.label == self.failed_fill(record)), trials[0])
+        if not trial.bounds or (run.view and run.view.left_to_the_framework(run.case)):
+            raise NoScript("the right values of this case depend on its run; leave out -o")
         judgement = self.judgement
         calls = [call for name in run.passes for call in judgement.calls.get(name, [])]
         allowance = op_of(run.case).allowance(run.case, None if judgement.fault else calls)

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
-from ..cases import LAYOUTS
+from ..ops import LAYOUTS
 from .schema import Record
 
 

@@ -6,7 +6,7 @@ from ..ops import CASE_TYPES
 
 BACKEND_NAMES = ("torch", "tensorflow", "jax", "cupy")
 # The suites besides the ops' own whose tests are named by a case id.
-CASE_SUITES = ("memory", "selection", "speed")
+CASE_SUITES = ("memory", "selection", "speed", "views")
 NAMED_BY_ID = {*CASE_TYPES, *CASE_SUITES}
 
 

@@ -129,6 +129,7 @@ class Record(Struct, kw_only=True, gc=False):
     status: str | None = None
     symptoms: list[Symptom] = []
     cudnn: bool = False
+    by_default: bool | None = None
     library: Library | None = None
     passes: dict[str, Proof] = {}
     share_of_bound: dict[str, float | None] = {}

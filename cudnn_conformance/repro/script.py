@@ -14,6 +14,7 @@ from ..backends.common import Settings
 from ..backends.direct import USUAL_MEMORY, Memory
 from ..backends.layouts import at_least_2d
 from ..cases import Case, SpatialCase, Tensors
+from ..cases.views import View
 from ..host.terminal import printable
 from ..libcudnn.engine import Engine
 from .templating import TEMPLATES
@@ -35,6 +36,7 @@ class Run:
     passes: tuple[str, ...]
     engine: Engine | None = None
     memory: Memory = USUAL_MEMORY
+    view: View | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Script:
     failure: str = ""  # any text, as are the versions
     versions: str = ""
     kind: str | None = None  # of the failure
+    fill: str | None = None  # that showed it
     seed: int = 0
     repeat: int = 1
     timeout: float = math.inf

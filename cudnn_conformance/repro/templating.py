@@ -6,12 +6,14 @@ holds, and the next may end in `#else`.
 
 import re
 from enum import IntEnum
+from math import log2
 from pathlib import Path
 
 import jinja2
 
 from ..backends.layouts import pads_like_same, split_padding
-from ..cases.strides import strides_for
+from ..cases.strides import strides_for, strides_in_order
+from ..cases.views import placement
 from ..libcudnn import constants
 
 CONDITIONAL = re.compile(r"(?m)^(.*)  #if (.*)\n(?:(.*)  #else\n)?")
@@ -39,5 +41,15 @@ TEMPLATES = jinja2.Environment(
     line_statement_prefix="%",
     keep_trailing_newline=True,
 )
-FUNCTIONS = (enum, strides_for, pads_like_same, split_padding, tuple, zip)
+FUNCTIONS = (
+    enum,
+    log2,
+    placement,
+    strides_for,
+    strides_in_order,
+    pads_like_same,
+    split_padding,
+    tuple,
+    zip,
+)
 TEMPLATES.globals |= {function.__name__: function for function in FUNCTIONS}

@@ -82,7 +82,11 @@ class Runner:
         tally, search = self.tally_for(check, backend), None
         try:
             passed_alone = self.make_attempts(tally)
-            if passed_alone and earlier:
+            if tally.telling.culprit:
+                search = Search(
+                    "it fails after its packed twin, and passes alone", tally.telling.culprit
+                )
+            elif passed_alone and earlier:
                 search = self.search(check, backend, earlier, tally.telling)
         except StartError as error:
             if not tally.attempts:

@@ -91,6 +91,7 @@ class Tally:
             status=judgement.fault.status if judgement.fault else None,
             symptoms=self.symptoms,
             cudnn=all(judgement.proven.get(name) for name in self.check.case.main_passes),
+            by_default=judgement.by_default,
             library=Library(calls[0].version, self.library) if calls else None,
             passes={n: Proof(judgement.proven[n], heard_in(judgement, n)) for n in judgement.calls},
             share_of_bound={name: figure(share) for name, share in self.share_of_bound.items()},
@@ -115,7 +116,7 @@ def with_their_engines(judgement: Judgement) -> list[Symptom]:
         return judgement.symptoms
     found = []
     for symptom in judgement.symptoms:
-        calls = heard_in(judgement, symptom.pass_name)
+        calls = suspects_in(judgement, symptom.pass_name)
         found += [replace(symptom, engine=call.pin) for call in calls] or [symptom]
     return found
 
@@ -123,7 +124,7 @@ def with_their_engines(judgement: Judgement) -> list[Symptom]:
 def failed_engines(judgement: Judgement) -> list[FailedEngine]:
     if judgement.coverage is not None:
         return [own for _, own in judgement.failed_engines]
-    heard = (call for name in judgement.failed_passes for call in heard_in(judgement, name))
+    heard = (call for name in judgement.failed_passes for call in suspects_in(judgement, name))
     return [
         FailedEngine(operation=own.operation, engine=own.engine, knobs=own.knobs, notes=own.notes)
         for own in heard
@@ -136,6 +137,13 @@ def distinct_engines(history: list[Attempt]) -> list[FailedEngine]:
     for engine in (engine for attempt in history for engine in attempt.engines):
         found.setdefault(f"{engine.pin} {engine.knobs}", replace(engine))
     return list(found.values())
+
+
+def suspects_in(judgement: Judgement, pass_name: str | None) -> list[HeardCall]:
+    """JAX goes forward again before it goes back, with a call that was judged in its own pass."""
+    heard = heard_in(judgement, pass_name)
+    repeated = heard_in(judgement, "fwd") if pass_name == "bwd" else []
+    return [call for call in heard if call.pin not in {own.pin for own in repeated}] or heard
 
 
 def heard_in(judgement: Judgement, pass_name: str | None) -> list[HeardCall]:

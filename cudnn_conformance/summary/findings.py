@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..numerics import Verdict
+from ..ops import OPS
 from ..records import Failure, Record, failures_of, rate
 
 
@@ -43,7 +44,8 @@ def findings_in(records: Sequence[Record]) -> list[Finding]:
     for record in records:
         for failure in failures_of(record):
             # Without an engine, only the op tells one framework's kernels apart.
-            cause = failure.identity, failure.is_outside_cudnn and record.suite
+            family = OPS[record.op].engines.family if record.op else None
+            cause = failure.identity, family, failure.is_outside_cudnn and record.suite
             groups[record.backend, failure.known or record.culprit or cause].append(failure)
     findings = map(Finding, groups.values())
     return sorted(findings, key=lambda f: (f.first.known is not None, -len(f.failures)))

@@ -94,7 +94,9 @@ def configuration(engine: FailedEngine) -> str:
 
 def clues(failure: Failure) -> Iterator[str]:
     record = failure.record
-    if record.culprit:
+    if record.culprit == record.case:
+        yield f"Culprit: its packed twin, {record.culprit}"
+    elif record.culprit:
         yield f"Culprit: {record.culprit}"
     elif record.culprit_search:
         yield f"No culprit: {record.culprit_search}."

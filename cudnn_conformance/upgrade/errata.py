@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..ops import parse_case
+from ..ops import OPS, parse_case
 from ..ops.conv.case import Conv
 from ..records import Record
 from ..records.keys import NAMED_BY_ID
@@ -29,8 +29,11 @@ def wrong_engines(records: Iterable[Record]) -> dict[str, list[str]]:
     cases = defaultdict(list)
     for record in records:
         if not record.culprit and record.suite in NAMED_BY_ID:
+            # Attention numbers its engines too, and a rule for one would block a convolution's.
+            family = OPS[record.op or ""].engines
+            whose = f"{family.family} " if family.numbered and family.family != "conv" else ""
             for pin in dict.fromkeys(engine.pin for engine in record.failed_engines):
-                cases[pin].append(record.case)
+                cases[whose + pin].append(record.case)
     return dict(sorted(cases.items()))
 
 

@@ -139,6 +139,7 @@ class PassResult:
     offences: list[Offence] = field(default_factory=list)  # how memory was misused
     # In a sweep: it has the bits of the last result of this pass and fill, so no tensors came.
     is_repeat: bool = False
+    by_default: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.common import Settings, Unsupported
+from ..backends.common import Repeatable, Settings, Unsupported
 from ..cases import Case
 from ..libcudnn import candidate, discovery
 from ..libcudnn.log import Witness
@@ -112,13 +112,14 @@ class Server(Station):
         memory = [job.memory] if job.memory else []
         for index, inputs in enumerate(job.fills):
             passes = self.start(job.case, inputs, *memory)
+            by_default = passes.by_default if isinstance(passes, Repeatable) else None
             is_last = index == len(job.fills) - 1
             # In unusual memory the first call may be the last, and it must name its engine.
             self.listen(to_calls=is_last or bool(memory))
             for name in job.case.passes:
                 if (index, name) not in job.left_out:
                     result = fetched(index, name, next(passes))
-                    yield replace(result, calls=self.heard() * is_last)
+                    yield replace(result, calls=self.heard() * is_last, by_default=by_default)
             del passes  # or its tensors would stay while the next fill's are made
 
     def compile(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Fault]]:

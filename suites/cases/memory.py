@@ -1,10 +1,11 @@
 from collections.abc import Iterable
 
 from cudnn_conformance.cases import Case
+from cudnn_conformance.ops import parse_case
 
 from .tiers import Short
 
-cases = Short(
+SPATIAL = Short(
     """
     conv-n2-c16-k32-in12x10-kernel3x3-pad1x1
     pool-max-n2-c8-in15x14-kernel3x3-stride2x2-pad1x1
@@ -23,6 +24,16 @@ cases = Short(
     """,
     smoke=3,
 )
+
+
+ATTENTION = """
+attention-n2-heads4-kvheads2-q130-kv257-d64-bf16-bshd
+attention-n2-heads2-q66-kv98-d64-bias1x1-ragged-fp16-bhsd
+"""
+
+
+def cases(tier: str) -> Iterable[Case]:
+    return [*SPATIAL(tier), *map(parse_case, ATTENTION.split() if tier != "smoke" else ())]
 
 
 def nightly(tier: str) -> Iterable[Case]:

@@ -10,6 +10,7 @@ convtranspose-n32-c256-k128-in16x16-kernel4x4-stride2x2-pad1x1-bf16-nhwc
 pool-max-n8-c64-in112x112-kernel3x3-stride2x2-pad1x1-fp16-nhwc
 bnorm-train-n32-c128-in28x28-fp16-nhwc
 rnn-lstm-n32-t50-c256-h512-tf32
+attention-n1-heads32-kvheads8-q2048-d128-causal-bf16-bshd
 """
 STANDARD = """
 conv-n8-c3-k64-in224x224-kernel7x7-stride2x2-pad3x3-fp16-nhwc
@@ -25,6 +26,8 @@ convtranspose-n4-c128-k64-in64x64-kernel2x2-stride2x2-tf32-nchw
 pool-avg-n32-c2048-in7x7-kernel7x7-fp32-nchw
 bnorm-infer-n32-c512-in14x14-fp32-nchw
 rnn-gru-n32-t50-c256-h256-layers2-bidir-fp16
+attention-n16-heads12-q197-d64-fp16-bshd
+attention-n8-heads32-kvheads8-q1-kv2050-d128-bf16-bhsd
 """
 NIGHTLY_TYPES = ("tf32", "fp16", "bf16")
 

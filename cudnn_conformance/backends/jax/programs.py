@@ -14,9 +14,10 @@ import numpy as np
 from jax import Array, lax
 
 from ...cases import Case, SpatialCase, Tensors, is_repeated
+from ...cases.views import View, view_of
 from ..common import CACHED_CASES, COMPILED_AHEAD, CpuOnlyBuild, Passes, Repeatable, Settings
 from ..huge import Arrays
-from ..layouts import from_layout, in_layout, to_layout
+from ..layouts import from_memory_order, in_layout, in_memory_order
 
 Named = dict[str, Array]
 Forward = Callable[..., Named]
@@ -97,13 +98,14 @@ def precision_of(case: Case) -> lax.Precision:
 
 def differentiate(case: Case, inputs: Tensors, forward: Forward, *, uses_cudnn: bool) -> Repeatable:
     """`forward` takes the case and its inputs, with their axes in the order of the layout."""
-    typed = {name: array.astype(case.storage(name).name) for name, array in inputs.items()}
-    tensors = jax.device_put({name: to_layout(a, case.channels_last) for name, a in typed.items()})
+    view = view_of(inputs)
+    stored = view.stored(case, in_memory_order(case, inputs)).items()
+    tensors = jax.device_put({n: np.array(a, case.storage(n).name, order="C") for n, a in stored})
     for name in inputs:
         if is_repeated(case, name):
             tensors[name] = ARRAYS.grown(case, name, inputs[name], tensors[name])
     shapes = tuple((name, jax.ShapeDtypeStruct(t.shape, t.dtype)) for name, t in tensors.items())
-    compiled = programs(case, forward, shapes, apart=uses_cudnn and on_gpu())
+    compiled = programs(case, forward, view, shapes, apart=uses_cudnn and on_gpu())
 
     def launch(wait: Callable[[Any], Any] = lambda results: results) -> Passes:
         launched = (results for program in compiled for results in wait(program(tensors)))
@@ -124,7 +126,7 @@ def download(case: Case, tensors: Named) -> Tensors:
 def result(case: Case, name: str, tensor: Array) -> np.ndarray:
     if is_repeated(case, name):
         return ARRAYS.survey(case, name, tensor, on_host)
-    return from_layout(on_host(tensor), case.channels_last)
+    return on_host(tensor).transpose(from_memory_order(case, name, tensor.ndim))
 
 
 def on_host(tensor: Array) -> np.ndarray:
@@ -134,11 +136,13 @@ def on_host(tensor: Array) -> np.ndarray:
 
 @lru_cache(maxsize=CACHED_CASES + COMPILED_AHEAD)
 def programs(
-    case: Case, forward: Forward, shapes: tuple[tuple[str, Any], ...], apart: bool
+    case: Case, forward: Forward, view: View, shapes: tuple[tuple[str, Any], ...], apart: bool
 ) -> list[Any]:
     """One program compiles sooner, but only a program per pass can be told apart in cuDNN's log."""
     groups = [(name,) for name in case.passes] if apart else [case.passes]
-    lowered = [jax.jit(partial(compute, case, forward, g)).lower(dict(shapes)) for g in groups]
+    lowered = [
+        jax.jit(partial(compute, case, forward, view, g)).lower(dict(shapes)) for g in groups
+    ]
     options = compiler_options | (convolution_options if case.convolves else {})
     if max(shape.size for _, shape in shapes) > LARGE_TENSOR[jax.default_backend()]:
         options.pop("xla_backend_optimization_level", None)
@@ -146,7 +150,10 @@ def programs(
         return list(threads.map(lambda program: program.compile(options), lowered))
 
 
-def compute(case: Case, forward: Forward, passes: tuple[str, ...], tensors: Named) -> list[Named]:
+def compute(
+    case: Case, forward: Forward, view: View, passes: tuple[str, ...], stored: Named
+) -> list[Named]:
+    tensors = view.taken(case, stored, jnp)
     inputs = {name: tensors[name] for name in case.input_shapes}
     if passes == ("fwd",):
         return [forward(case, **inputs)]
@@ -156,7 +163,10 @@ def compute(case: Case, forward: Forward, passes: tuple[str, ...], tensors: Name
     (gradients,) = pull_back(
         {name: tensors.get(f"d{name}", np.zeros(o.shape, o.dtype)) for name, o in outputs.items()}
     )
-    results = [{f"d{name}": gradients[name] for name in names} for names in wanted]
+    results = [
+        {f"d{name}": gradients[name].astype(case.storage(name).name) for name in names}
+        for names in wanted
+    ]
     return [outputs, *results] if "fwd" in passes else results
 
 

@@ -1,7 +1,6 @@
 """Starting PyTorch, moving tensors, and turning a forward function into passes."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 import numpy as np
@@ -10,9 +9,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ...cases import Case, Padding, Tensors, is_repeated
-from ..common import CpuOnlyBuild, Passes, Repeatable, Settings, Strided
+from ...cases.views import view_of
+from ..common import CpuOnlyBuild, Passes, Repeatable, Settings
 from ..huge import Arrays
-from ..layouts import has_padding, to_layout
+from ..layouts import from_memory_order, has_padding, in_memory_order
 
 Named = dict[str, Tensor]
 
@@ -34,8 +34,14 @@ def runner_of(forward: Callable[..., Named]) -> Callable[[Case, Tensors], Passes
     return lambda case, inputs: differentiate(case, upload(case, inputs), forward)
 
 
-def differentiate(case: Case, tensors: Named, forward: Callable[..., Named]) -> Passes:
-    launch = partial(launched, case, tensors, forward)
+def differentiate(
+    case: Case, tensors: Named, forward: Callable[..., Named], constant: Collection[str] = ()
+) -> Repeatable:
+    """The `constant` inputs get no gradient."""
+    passes = [
+        [name for name in own if name not in constant] for own in case.gradient_passes.values()
+    ]
+    launch = partial(launched, case, tensors, forward, passes)
     return Repeatable(launch, partial(peak_bytes, launch))
 
 
@@ -49,8 +55,10 @@ def peak_bytes(launch: Callable[[], Passes]) -> int | None:
     return torch.cuda.memory_stats()["requested_bytes.all.peak"] - held
 
 
-def launched(case: Case, tensors: Named, forward: Callable[..., Named]) -> Passes:
-    for names in case.gradient_passes.values():
+def launched(
+    case: Case, tensors: Named, forward: Callable[..., Named], passes: list[list[str]]
+) -> Passes:
+    for names in passes:
         for name in names:
             tensors[name].requires_grad_()
     set_precision(case)
@@ -59,7 +67,7 @@ def launched(case: Case, tensors: Named, forward: Callable[..., Named]) -> Passe
 
     ends = [outputs[name.removeprefix("d")] for name in case.upstream_shapes]
     upstream = [tensors[name] for name in case.upstream_shapes]
-    for names in case.gradient_passes.values():
+    for names in passes:
         sources = [tensors[name] for name in names]
         set_precision(case)
         gradients = torch.autograd.grad(ends, sources, upstream, retain_graph=True)
@@ -74,19 +82,17 @@ def set_precision(case: Case) -> None:
 
 
 def upload(case: Case, inputs: Tensors) -> Named:
-    on_gpu = torch.cuda.is_available()
-    tensors = {}
-    for name, array in inputs.items():
+    on_gpu, view, stored = torch.cuda.is_available(), view_of(inputs), {}
+    for name, array in view.stored(case, in_memory_order(case, inputs)).items():
         # The CPU kernels accumulate in half types, or lack them: compute in fp32 and round once.
-        held_as = case.storage(name) if on_gpu else case.precision.accumulator
-        tensor = torch.tensor(to_layout(array, case.channels_last))
-        tensor = tensor.to("cuda" if on_gpu else "cpu", getattr(torch, held_as.name))
-        if isinstance(array, Strided):
-            tensor = torch.stack([tensor, torch.full_like(tensor, math.nan)], dim=-1)[..., 0]
+        is_widened = not on_gpu and array.dtype != bool
+        held_as = case.precision.accumulator if is_widened else case.storage(name)
+        tensor = torch.from_numpy(np.array(array, order="C"))
+        stored[name] = tensor.to("cuda" if on_gpu else "cpu", getattr(torch, held_as.name))
         if is_repeated(case, name):
-            tensor = Arrays(torch).grown(case, name, array, tensor)
-        tensors[name] = tensor.movedim(-1, 1) if case.channels_last and array.ndim > 2 else tensor
-    return tensors
+            stored[name] = Arrays(torch).grown(case, name, inputs[name], stored[name])
+    tensors = view.taken(case, stored, torch).items()
+    return {name: t.permute(from_memory_order(case, name, t.ndim)) for name, t in tensors}
 
 
 def download(case: Case, tensors: Named) -> Tensors:

@@ -4,7 +4,7 @@ Its patterns see a text without white space, so that it may have been wrapped an
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...cases import Case, Shape
@@ -40,7 +40,7 @@ Values = dict[str, re.Match[str]]  # by the field's name
 class Form:
     name: str
     fields: tuple[Field, ...]  # as they are printed
-    read: Callable[[Values], list[Case]]
+    read: Callable[[Values], Sequence[Case | str]]  # cases, and remarks on them
     cue: str = ""  # words that betray it in a long log
     looks_back: bool = False  # to lines that define what it names
 
@@ -52,6 +52,11 @@ def heading(pattern: str, is_telling: bool = True) -> Field:
 
 def numbers(text: str) -> Shape:
     return tuple(map(int, re.findall(r"-?\d+", text)))
+
+
+def braces(depth: int) -> str:
+    inner = f"|{braces(depth - 1)}" if depth > 1 else ""
+    return rf"\{{(?:[^{{}}]++{inner})*+\}}"
 
 
 def laid_out(dtype: str, shape: Shape, channels_last: bool) -> Described:

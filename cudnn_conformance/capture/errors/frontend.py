@@ -9,7 +9,7 @@ from ...ops.conv.case import Conv
 from ...ops.conv.log import convolution
 from ...ops.convtranspose.case import transposed
 from ...ops.reading import Inexpressible, with_tf32
-from .form import Field, Form, Values
+from .form import Field, Form, Values, braces
 
 # The ports that hold x, w and y.
 CONVOLUTIONS = {
@@ -43,11 +43,6 @@ def case_of(node: Any, tensors: Any, default_type: str | None) -> Case:
 def described(tensor: Any, default_type: str | None) -> Described:
     dtype = tensor["data_type"] if tensor["data_type"] not in (None, "NOT_SET") else default_type
     return Described(dtype or "no type", tuple(tensor["dim"]), tuple(tensor["stride"]))
-
-
-def braces(depth: int) -> str:
-    inner = f"|{braces(depth - 1)}" if depth > 1 else ""
-    return rf"\{{(?:[^{{}}]++{inner})*+\}}"
 
 
 # The long values are only looked at, so that one that breaks off does not swallow the next.

@@ -3,6 +3,7 @@
 from functools import partial
 
 from ...cases import effort_as_drawn
+from ...cases.views import views_of_each_tensor
 from ...libcudnn.constants import BatchNormMode
 from ...numerics import integers_and_reals, plain_or_folded
 from ..op import Op, each_pass_by_name, modes_of, no_allowance
@@ -28,4 +29,6 @@ OP = Op(
     fuzz_weight=1,
     engines=modes_of("bnorm", BatchNormMode, ("fwd", "bwd")),
     non_finite=lambda case: {"x": ["dscale", *["new_mean", "new_var", "dx"] * case.training]},
+    views=views_of_each_tensor,
+    not_covered=(),
 )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...cases import effort_as_drawn
+from ...cases.views import views_of_each_tensor
 from ...libcudnn import Call, Engine, logged_name
 from ...libcudnn.heuristics import MODES
 from ...libcudnn.legacy import DIRECTIONS
@@ -57,4 +58,6 @@ OP = Op(
         as_swept=lambda case: replace(case, bias=False),
     ),
     non_finite=lambda case: {"x": (), "dy": ("dw",)},  # a kernel may skip padding or multiply by it
+    views=views_of_each_tensor,
+    not_covered=(),
 )

@@ -12,9 +12,8 @@ from .numerics import draw_network, network_bounds
 LAYER_OPS = ("conv", "pool", "bnorm", "rnn")
 
 
-def operation_in_any_layer(call: Call) -> str | None:
-    names = (workload_named(op).log.operation_of(call) for op in LAYER_OPS)
-    return next(filter(None, names), None)
+def in_any_layer(call: Call) -> Call | None:
+    return next(filter(None, (workload_named(op).log.recognised(call) for op in LAYER_OPS)), None)
 
 
 def every_layer(case: Network, pass_name: str, calls: Sequence[Call]) -> set[str]:
@@ -29,7 +28,7 @@ OP = Workload(
     trials=Assignment.plain_trials,
     allowance=no_allowance,
     proof=every_layer,
-    log=LogReader((), operation_in_any_layer, lambda message: []),
+    log=LogReader((), in_any_layer, lambda message: []),
     effort=effort_as_drawn,
     not_repeatable_in=lambda case: (),
 )

@@ -1,6 +1,7 @@
 """Pooling: the maximum, and the average with and without the padding."""
 
 from ...cases import effort_as_drawn
+from ...cases.views import views_of_each_tensor
 from ...libcudnn.constants import PoolingMode
 from ...numerics import integers_and_reals, plain_or_folded
 from ..op import Op, each_pass_by_name, modes_of, no_allowance
@@ -26,4 +27,6 @@ OP = Op(
     engines=modes_of("pool", PoolingMode, ("fwd", "bwd")),
     # A window with a NaN has no winner.
     non_finite=lambda case: {"x": ("dx",)} if case.mode == "max" else {"x": (), "dy": ()},
+    views=views_of_each_tensor,
+    not_covered=(),
 )

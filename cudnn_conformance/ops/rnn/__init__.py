@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ...cases.views import views_of_each_tensor
 from ...libcudnn import Call
 from ...libcudnn.constants import RnnAlgorithm
 from ...numerics import reals_alone
@@ -33,4 +34,6 @@ OP = Op(
     fuzz_weight=1,
     engines=modes_of("rnn", RnnAlgorithm, ("fwd", "bwd", "dgrad", "wgrad")),
     non_finite=lambda case: {},  # a NaN would reach every result
+    views=views_of_each_tensor,
+    not_covered=(),
 )

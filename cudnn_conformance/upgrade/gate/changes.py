@@ -8,6 +8,7 @@ from ...records import Key, rerun_of
 from .failures import Failures
 from .kinds import Change, Kind
 from .policy import Thresholds
+from .renumbering import in_new_numbers
 from .runs import Run, Test
 from .statistics import is_slower
 
@@ -43,6 +44,7 @@ class Comparison:
             else:
                 self.compared += any(test.passed or test.failures for test in (old, new))
                 if new.failures or old.failures:
+                    old = in_new_numbers(key, self.before, old, self.after, new)
                     yield from self.failures.new_ones(key, old, new)
                     yield from self.failures.fixes(key, old, new)
                 elif new.shares != old.shares:

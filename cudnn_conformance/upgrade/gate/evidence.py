@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from ...backends import BACKENDS
-from ...cases import LAYOUTS, PRECISIONS
+from ...cases import PRECISIONS
 from ...numerics import Verdict
-from ...ops import CASE_TYPES
+from ...ops import CASE_TYPES, LAYOUTS, OPS
 from ...records.merging import parts_of
 from ...summary.text import tests
 from .environment import listed, values_of
@@ -151,6 +151,7 @@ def untested(run: Run) -> dict[str, list[str]]:
         "ops": absent(CASE_TYPES, {key.op for key in judged}),
         "types": absent(PRECISIONS, {form.dtype for form in forms}),
         "layouts": absent(LAYOUTS, {form.layout for form in forms}),
+        "features": [name for op in OPS.values() for name in op.not_covered],
         "checks": [name for name, has_run in checks.items() if not has_run] + left_out_phases(run),
         "engines": untested_engines(run),
         "tests": [
