@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from cudnn_conformance.cases.base import LAYOUTS
 from cudnn_conformance.cases.precision import PRECISIONS
+from cudnn_conformance.ops.attention.case import Attention
 from cudnn_conformance.ops.bnorm.case import BNorm
 from cudnn_conformance.ops.conv.case import Conv
 from cudnn_conformance.ops.convtranspose.case import ConvTranspose
@@ -110,8 +111,22 @@ def rnns(draw):
     )
 
 
+@st.composite
+def attentions(draw):
+    n, kvheads, q = draw(counts), draw(counts), draw(st.integers(1, 7))
+    heads, kv = kvheads * draw(counts), draw(st.integers(1, 7))
+    words = draw(st.sampled_from([{}, {"causal": True}, {"causalend": q <= kv}]))
+    outer = draw(st.sampled_from([(1, 1), (n, 1), (1, heads), (n, heads)]))
+    words |= draw(st.sampled_from([{}, {"bias": outer}, {"mask": outer}]))
+    words |= draw(st.sampled_from([{}, {"window": max(q - kv, 0) + draw(counts)}]))
+    words |= draw(st.sampled_from([{}, {"scale": 0.7}, {"ragged": True}]))
+    sizes = {"n": n, "heads": heads, "kvheads": kvheads, "q": q, "kv": kv}
+    form = {"dtype": draw(dtypes), "layout": draw(st.sampled_from(Attention.layouts))}
+    return Attention(**sizes, d=draw(counts), dv=draw(counts), **words, **form)
+
+
 def cases():
-    return st.one_of(convs(), convtransposes(), pools(), bnorms(), rnns())
+    return st.one_of(convs(), convtransposes(), pools(), bnorms(), rnns(), attentions())
 
 
 def random_tensors(case):
@@ -121,6 +136,10 @@ def random_tensors(case):
     tensors = {name: rng.uniform(-1, 1, shape) for name, shape in shapes.items()}
     if "running_var" in tensors:
         tensors["running_var"] += 1.5
+    if "mask" in tensors:
+        tensors["mask"] = 1.0 * (tensors["mask"] > -0.5)
+    if getattr(case, "dropout", 0):
+        tensors["keep"] = rng.random((case.n, case.heads, case.q, case.kv)) > case.dropout
     return tensors
 
 

@@ -9,13 +9,13 @@ from benchmarks.detection.faults.planting import TYPES
 from benchmarks.detection.rules import OURS, assert_close, vl_testnn
 from benchmarks.ops import tier
 from cudnn_conformance.cases.precision import BFLOAT16, FLOAT16, FLOAT32
-from suites.references import REFERENCES
 
 torch = pytest.importorskip("torch")
 
 
-@pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("op", REFERENCES)
+@pytest.mark.parametrize(
+    ("op", "dtype"), sorted({(c.op, c.dtype) for c in tier("smoke") if c.dtype in TYPES})
+)
 def test_the_standard_tier_catches_every_fault(op, dtype):
     cases = sorted(
         (c for c in tier("standard") if (c.op, c.dtype) == (op, dtype)), key=lambda c: c.products

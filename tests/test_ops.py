@@ -22,6 +22,7 @@ from dataclasses import dataclass
 from ...cases.dice import spatial
 from ...cases.folding import effort_as_drawn
 from ...cases.spatial import SpatialCase
+from ...cases.views import views_of_each_tensor
 from ...numerics.fills import integers_and_reals, values
 from ...numerics.folded import plain_or_folded
 from ..op import Engines, Op, by_names, each_pass_by_name, no_allowance
@@ -62,6 +63,8 @@ OP = Op(
     fuzz_weight=100,
     engines=Engines("gain", {}, (), lambda only: [], lambda case: case),
     non_finite=lambda case: {"x": ()},
+    views=views_of_each_tensor,
+    not_covered=(),
 )
 """,
     "reference/gain.py": """

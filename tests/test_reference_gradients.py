@@ -33,6 +33,8 @@ IDS = """
     rnn-gru-n2-t3-c3-h2-nobias-fp64
     rnn-gru-n3-t3-c1-h2-layers2-bidir-ragged-fp64
     rnn-tanh-n3-t4-c3-h2-layers2-bidir-ragged-fp64
+    attention-n2-heads2-kvheads1-q3-kv4-d2-dv3-causalend-window3-bias1x2-ragged-fp64-bhsd
+    attention-n2-heads2-q4-kv3-d2-causal-mask2x1-scale1.5-dropout0.25-fp64-bhsd
     rnn-relu-n3-t4-c2-h3-layers2-bidir-ragged-fp64
 """
 CASES = [parse_case(text) for text in IDS.split()]

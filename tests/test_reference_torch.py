@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from cudnn_conformance.ops import parse_case
 from reference import windows
 from tests.strategies import (
+    attentions,
     bnorms,
     convs,
     convtransposes,
@@ -53,6 +54,12 @@ def test_conv(case):
 @given(convtransposes())
 @example(parse_case("convtranspose-n2-c2-k3-in4x3-kernel2-stride1x2-outpad2-dilation3-fp64-nchw"))
 def test_convtranspose(case):
+    assert_matches_torch(case)
+
+
+@repeatable
+@given(attentions())
+def test_attention(case):
     assert_matches_torch(case)
 
 

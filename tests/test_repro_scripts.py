@@ -32,6 +32,7 @@ CASES = [
     "pool-max-n2-c3-in7x6-kernel3x3-stride2x2-pad1x1-bf16-nhwc",
     "bnorm-train-n3-c4-in5x3-eps0.001-fp16-nhwc",
     "rnn-gru-n3-t4-c5-h6-bidir-ragged-fp16",
+    "attention-n2-heads4-kvheads2-q6-kv9-d8-causalend-window4-bias1x4-ragged-fp16-bshd",
 ]
 LONG = [
     "convtranspose-n12-c64-k128-in13x14x15-kernel3x3x3-stride2x2x2-pad1+2x1x1-outpad1x1x1"
@@ -39,6 +40,7 @@ LONG = [
     "pool-avg-n2-c3-in9x9x9-kernel3x3x3-stride2x2x2-pad2x2x2-bf16-nhwc",
     "bnorm-infer-n3-c4-in5x3x2-bf16-nchw",
     "rnn-lstm-n40-t2-c5-h6-layers20-bidir-proj2-ragged-bf16",
+    "attention-n2-heads4-kvheads2-q6-kv9-d8-dv16-causal-mask2x1-scale2-dropout0.5-bf16-bhsd",
 ]
 QUICK_COMPILATION = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
 # Runs scripts one after another, to start the framework once, and prints how each ended.
@@ -73,7 +75,7 @@ vars(tf.raw_ops).update(RAW_OPS)
 """,
     "cupy": """
 sys.path.insert(0, "tests/standins/site")
-import cupy
+import cudnn, cupy
 from tests.standins.raw_cudnn import FAULTS, install
 install(cupy)
 """,
@@ -128,7 +130,8 @@ def test_a_script_is_short_and_needs_only_numpy_and_its_framework(backend):
         modules = [a.name for node in nodes if type(node) is ast.Import for a in node.names]
         modules += [node.module for node in nodes if type(node) is ast.ImportFrom]
         packages = {module.partition(".")[0] for module in modules}
-        assert packages - sys.stdlib_module_names == {"numpy", backend}
+        frontend = ["cudnn"] * (backend == "cupy" and case.startswith("attention"))
+        assert packages - sys.stdlib_module_names == {"numpy", backend, *frontend}
 
 
 def test_writing_imports_no_framework():
@@ -147,7 +150,7 @@ def test_a_culprit_comes_first_within_the_length():
     text = script(case.id, "cupy", "gpu", passes=("wgrad",), culprit=culprit)
     assert (text.count("def node("), text.count("\nrun()\n")) == (1, 3)
     with pytest.raises(NoScript, match="200 lines"):
-        script(LONG[-1], "cupy", "gpu", culprit=culprit)
+        script(LONG[3], "cupy", "gpu", culprit=culprit)
 
 
 def test_an_op_without_a_template_is_refused():
@@ -167,7 +170,7 @@ def test_pytorchs_scripts_pass_until_a_fault_is_planted():
     conv = partial(script, CONV, "torch")
     repeatable = conv(settings=Settings("cpu", "torch", deterministic=True), kind="not-repeatable")
     scripts = [
-        *((script(case, "torch"), "pass", "PASSED") for case in CASES + LONG[1:3]),
+        *((script(case, "torch"), "pass", "PASSED") for case in CASES + LONG[1:3] + LONG[4:]),
         (conv(repeat=3), "y[1, 2, 0, 3] += call == 2", "FAILED: 1 of 252 elements of y are wrong"),
         (script(FUSED_BIAS, "torch", passes=("fwd",)), "y += 2**-11", "FAILED"),
         (conv(), "y += 1e-4", "PASSED"),  # as Winograd may
@@ -213,6 +216,34 @@ def test_direct_scripts_pass_until_a_fault_is_planted():
         (transposed(), {"fwd:5": "writes in a gap"}, "FAILED"),
     ]
     assert_endings("cupy", [(t, f"FAULTS.clear(); FAULTS.update({f})", e) for t, f, e in scripts])
+
+
+def test_direct_scripts_of_attention_run_the_plan_that_failed():
+    def pinned(case, pass_name, number, *knobs, **changes):
+        engine = Engine(number, pass_name, (*knobs, ("KERNEL_CFG", 7)))
+        return script(case, "cupy", "gpu", (pass_name,), engine, **changes)
+
+    scripts = []
+    for case in (CASES[-1], LONG[-1]):
+        backward = pinned(case, "bwd", 7, memory=Memory(padded=True), fill="low")
+        scripts += [
+            (backward, {"bwd:6": "wrong"}, "PASSED"),
+            (backward, {"bwd:7": "wrong"}, "elements of dk are wrong"),
+            (pinned(case, "fwd", 1), {"fwd:1": "overruns"}, "FAILED: cuDNN changed"),
+        ]
+    inference = pinned(CASES[-1], "fwd", 8, ("INFERENCE", 1))
+    scripts += [(inference, {"fwd:8": "wrong"}, "elements of y_infer are wrong")]
+    assert_endings("cupy", [(t, f"FAULTS.clear(); FAULTS.update({f})", e) for t, f, e in scripts])
+
+
+def test_a_script_can_pass_any_view_after_its_twin():
+    needs("torch")
+    scripts = []
+    for case in map(parse_case, [*CASES[3:5], "attention-n2-heads2-q6-d8-mask2x1-fp16-bshd"]):
+        for view in {view.kind: view for view in op_of(case).views(case)}.values():
+            own = Script(Run(case, case.passes, view=view), Settings("cpu", "torch"), bounds_for)
+            scripts.append((own.text(), "pass", "PASSED"))
+    assert_endings("torch", scripts)
 
 
 @pytest.mark.parametrize(

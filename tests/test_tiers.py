@@ -22,7 +22,7 @@ def tier(name):
 
 def test_each_tier_includes_the_one_below():
     assert tier("smoke") < tier("standard") < tier("nightly")
-    assert len(tier("smoke")) == 100
+    assert len(tier("smoke")) == 106
     assert len(tier("standard")) >= 2000
     assert len(tier("nightly")) >= 10_000
 

@@ -35,7 +35,10 @@ objecting: set[str] = set()  # in the test at hand
 def judge_with_peers(
     case: Case, trials: Sequence[Trial], execution: Execution, on_gpu: bool
 ) -> Judgement:
-    fills = ((result.tensors, trials[result.fill].expected) for result in execution.passes)
+    fills = (
+        (result.tensors, trials[result.fill].as_run(result.tensors)[0])
+        for result in execution.passes
+    )
     objecting.update(objecting_peers(case, fills))
     return judge(case, trials, execution, on_gpu)
 

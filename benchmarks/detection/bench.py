@@ -10,10 +10,12 @@ from cudnn_conformance.backends.common import file_for
 from cudnn_conformance.cases import Case, Tensors
 from cudnn_conformance.checks import Check, Context
 from cudnn_conformance.checks.judge import judge
-from cudnn_conformance.numerics.fills import generator
+from cudnn_conformance.numerics.fills import Fill, generator
+from cudnn_conformance.ops.attention.case import Attention
 from cudnn_conformance.workers.messages import Execution, PassResult
 from suites.references import REFERENCES
 
+from .attention_rules import AttentionRules
 from .faults import FAULTS, Fault, Launch
 from .rules import OURS, objecting_peers
 
@@ -43,6 +45,13 @@ class Bench:
         self.trials = Check(case, REFERENCES[case.op]).trials(Context(None, seed, timeout=0))
         self.names = [list(tensors) for tensors in by_pass(case, self.trials[0].inputs)]
         self.sound = [kernel(case, trial.inputs) for trial in self.trials]
+        pairs = zip(self.trials, self.sound, strict=True)
+        self.answered = [trial.as_run(right)[0] for trial, right in pairs]
+        self.attention_rules = None
+        if isinstance(case, Attention) and case.solved is None:
+            self.normal = case.fills.index(Fill.REAL)
+            trial = self.answered[self.normal]
+            self.attention_rules = AttentionRules(case, trial.problem.inputs, trial.expected)
 
     @property
     def is_false_alarm(self) -> bool:
@@ -75,15 +84,16 @@ class Bench:
             for name, names in zip(self.case.passes, self.names, strict=True)
         ]
         failed = judge(self.case, self.trials, Execution(results), on_gpu=False).failed
-        expected = (trial.expected for trial in self.trials)
-        peers = objecting_peers(self.case, zip(spoiled, expected, strict=True))
+        peers = objecting_peers(self.case, zip(spoiled, self.answered, strict=True))
+        if self.attention_rules:
+            peers |= self.attention_rules.objecting(spoiled[self.normal])
         return peers | {OURS} if failed else peers
 
     def is_beyond_rounding(self, spoiled: list[Tensors]) -> bool:
         """By a measure that owes nothing to the judge's bounds."""
-        for trial, right, wrong in zip(self.trials, self.sound, spoiled, strict=True):
-            for name, actual in wrong.items():
-                expected = trial.expected[name]
+        for trial, right, wrong in zip(self.answered, self.sound, spoiled, strict=True):
+            for name in wrong.keys() & trial.expected.keys():
+                actual, expected = wrong[name], trial.expected[name]
                 last_place = self.case.storage(name).unit * abs(expected).max()
                 honest = max(abs(right[name] - expected).max(), last_place)
                 if not abs(actual - expected).max() <= BEYOND_ROUNDING * honest:

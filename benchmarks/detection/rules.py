@@ -6,6 +6,8 @@ import numpy as np
 
 from cudnn_conformance.cases import Case, Tensors
 from cudnn_conformance.cases.precision import Float
+from cudnn_conformance.numerics import Trial
+from cudnn_conformance.ops import effort
 
 OURS = "ours"
 # torch.testing.assert_close's rtol and atol.
@@ -43,12 +45,12 @@ PEERS: dict[str, Callable[[np.ndarray, np.ndarray, Float], bool]] = {
 RULES = (OURS, *PEERS)
 
 
-def objecting_peers(case: Case, fills: Iterable[tuple[Tensors, Tensors]]) -> set[str]:
-    """`fills` has results, each with the reference's."""
-    objecting = set()
-    for results, expected in fills:
-        for name, actual in results.items():
-            dtype = case.storage(name)
+def objecting_peers(case: Case, fills: Iterable[tuple[Tensors, Trial]]) -> set[str]:
+    """`fills` has results, each with its trial. The reference of a sampled case is not for them."""
+    objecting: set[str] = set()
+    for results, trial in () if effort(case).part else fills:
+        for name in results.keys() & (expected := trial.expected).keys():
+            actual, dtype = results[name], case.storage(name)
             pair = actual.astype(np.float64), dtype.rounded(expected[name]).astype(np.float64)
             with np.errstate(all="ignore"):
                 objecting |= {

@@ -30,6 +30,13 @@ class Unsupported(Exception):
     """The framework cannot express this case."""
 
 
+class NoBackwardPass(Unsupported):
+    """The forward pass is still judged, on every fill."""
+
+    def __init__(self, why: object) -> None:
+        super().__init__(f"only the forward pass was judged: {why}")
+
+
 class CpuOnlyBuild(Exception):
     """The framework was built without CUDA."""
 

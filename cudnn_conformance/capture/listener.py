@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ..libcudnn.messages import CutOff, Message, Splitter
+from ..libcudnn.steps import SEQUEL
 from ..ops.reading import Inexpressible, Work
 from ..ops.rnn.log import refused_sequences
 from .ledger import Ledger
 from .work import works_in
 
-SEQUEL = "cudnnBackendExecuteGraphVisualize"  # has the constants that the call itself leaves out
 SUSPECTS = 5
 MAX_REASON_CHARACTERS, MAX_DESCRIPTOR_LINES = 300, 60
 REASON = re.compile(r"(?:Error|Warning): (CUDNN_STATUS_\w+); Reason: (.*)")
@@ -80,10 +80,10 @@ class Listener:
 
     def feed(self, text: str, is_last: bool = False) -> None:
         for message in self.splitter.feed(text, is_last):
-            is_sequel = message.function == SEQUEL and not message.severity
-            self.hear_waiting(message.text if is_sequel else "")
-            if is_sequel:
+            if message.function == SEQUEL and not message.severity and self.waiting:
+                self.hear_waiting(message.text)
                 continue
+            self.hear_waiting()
             if message.severity:
                 self.hear_complaint(message)
             elif message.function.endswith("ErrorString"):

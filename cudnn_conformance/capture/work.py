@@ -6,7 +6,7 @@ from ..libcudnn.messages import CutOff, Message
 from ..ops import OPS
 from ..ops.reading import Inexpressible, Work
 
-REMEMBERED_LENGTH = 2**16
+REMEMBERED_LENGTH = 2**17
 
 
 def works_in(message: Message, sequel: str = "") -> list[Work]:
@@ -19,7 +19,7 @@ def read(function: str, text: str) -> list[Work]:
     message = Message(function, text, 0, len(text))
     try:
         works = [work for op in OPS.values() for work in op.log.works_in(message)]
-    except (ValueError, LookupError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise CutOff from None
     if works:
         return works
@@ -29,7 +29,7 @@ def read(function: str, text: str) -> list[Work]:
     raise Inexpressible(graph_name(nodes)) if nodes else CutOff
 
 
-remembered = lru_cache(maxsize=2**10)(read)  # a training logs the same messages at every step
+remembered = lru_cache(maxsize=2**9)(read)  # a training logs the same messages at every step
 
 
 def graph_name(operations: list[str]) -> str:

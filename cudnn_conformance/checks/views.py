@@ -45,8 +45,8 @@ class ViewCheck(Check):
     may_be_compiled_ahead = False
 
     view_name: str
-    # By case and backend, as finding out takes a new worker.
-    passes_alone: dict[Any, bool] = field(default_factory=dict, compare=False)
+    # By backend, as finding out takes a new worker. The smaller cases of `shrink` share it.
+    passes_alone: dict[str, bool] = field(default_factory=dict, compare=False)
 
     @property
     def variant(self) -> tuple[str, ...]:
@@ -86,7 +86,7 @@ class ViewCheck(Check):
 
     def is_sound_alone(self, view: View, worker: Worker, context: Context) -> bool:
         """In this worker, the view's plan could in turn spoil later cases."""
-        if (key := (self.case, worker.backend.name)) not in self.passes_alone:
+        if (key := worker.backend.name) not in self.passes_alone:
             with closing(Worker(worker.backend, worker.settings, worker.gpu)) as fresh:
                 alone = self.through(view, fresh, context)
             self.passes_alone[key] = alone.verdict in (Verdict.PASS, Verdict.FALLBACK)

@@ -5,10 +5,13 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
 
 from .binding import Cudnn, version_text
 from .constants import Severity
 from .described import LOGGED_TYPES, Described, evident_layout
+from .steps import SEQUEL, sequel_in, steps_of_a_sequel
 
 CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int, *(ctypes.c_void_p,) * 3)
 HEADLINE = re.compile(r"\(v(\d+)[^)]*\) function (\w+)\(\) called")
@@ -47,7 +50,7 @@ class Witness:
 
     def __init__(self, cudnn: Cudnn, functions: Iterable[str]) -> None:
         """`functions` are those that compute, besides a graph's."""
-        self.cudnn, self.functions = cudnn, {*functions, *GRAPH_FUNCTIONS}
+        self.cudnn, self.functions = cudnn, {*functions, *GRAPH_FUNCTIONS, SEQUEL}
         self.messages: list[str] = []
         self.errors: deque[str] = deque(maxlen=3)
         self.callback = CALLBACK(self.hear)
@@ -68,7 +71,7 @@ class Witness:
 
     def take_calls(self) -> list[Call]:
         messages, self.messages = self.messages, []
-        return [*filter(None, map(parse_call, dict.fromkeys(messages)))]
+        return [*filter(None, map(parse_call, dict.fromkeys(one_for_each_call(messages))))]
 
     def take_complaints(self) -> list[str]:
         complaints = [
@@ -79,6 +82,18 @@ class Witness:
         ]
         self.errors.clear()
         return list(dict.fromkeys(complaints))
+
+
+def one_for_each_call(messages: list[str]) -> list[str]:
+    """A sequel stands in for the message before it, unless that is whole."""
+    kept: list[str] = []
+    for before, message in pairwise(["", *messages]):
+        if SEQUEL not in message[:100]:
+            kept.append(message)
+        elif "engine_id" not in before:
+            is_its_own = "cudnnBackendExecute()" in before[:100]
+            kept[len(kept) - is_its_own :] = [message]
+    return kept
 
 
 def read_message(address: int) -> str:
@@ -93,6 +108,8 @@ def read_message(address: int) -> str:
 def parse_call(message: str) -> Call | None:
     if not (headline := HEADLINE.search(message)):
         return None
+    if headline[2] == SEQUEL:
+        return (sequel := sequel_in(message)) and call_in(sequel, version_text(int(headline[1])))
     number = re.search(r"engine_id: type=int; val=(\d+)", message)
     name = re.search(r"type=cudnn(?:\w+Algo|BatchNormMode|PoolingMode)_t; val=CUDNN_(\w+)", message)
     knobs = re.findall(r"CUDNN_KNOB_TYPE_(\w+): type=int; val=(-?\d+)", message)
@@ -108,6 +125,21 @@ def parse_call(message: str) -> Call | None:
         dtype=dtype_in(message),
         layout=None if "RNN" in headline[2] else evident_layout(*tensors),
         tensors=tensors,
+    )
+
+
+def call_in(sequel: Any, version: str) -> Call:
+    steps, engine = steps_of_a_sequel(sequel), sequel["engine"]
+    knobs = {name.removeprefix("CUDNN_KNOB_TYPE_"): n for name, n in engine["knobChoices"].items()}
+    ports = (port for step in steps for port in step.ports.values())
+    return Call(
+        operation="",
+        engine=engine["engineId"],
+        version=version,
+        knobs=knobs,
+        function=SEQUEL,
+        graph=tuple(step.operation for step in steps),
+        tensors=tuple(port.tensor for port in ports if port.is_in_memory),
     )
 
 

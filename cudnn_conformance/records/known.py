@@ -14,7 +14,7 @@ from packaging.specifiers import SpecifierSet
 from ..numerics import Verdict
 from ..ops import parse_case
 from .failures import failures_of, leading_failure
-from .known_file import COMPARISON, RANGES, Entry
+from .known_file import COMPARISON, RANGES, REMAINDER, Entry
 from .matching import facts_of_engine, facts_of_symptom, facts_of_test, fits
 from .schema import Record
 from .symptoms import Symptom, unbounded
@@ -100,9 +100,10 @@ def meets(value: Any, wanted: str) -> bool:
     """A value per axis meets a condition if any axis does."""
     if value is None or isinstance(value, str) or wanted in ("true", "false"):
         return str(value if isinstance(value, str | None) else bool(value)).lower() == wanted
-    negation, percent, divisor = wanted.partition("%")
-    if percent:
-        return bool(np.any((np.array(value) % int(divisor) != 0) == bool(negation)))
+    if match := re.fullmatch(REMAINDER, wanted):
+        negation, divisor, remainder = match.groups()
+        differs = np.array(value) % int(divisor) != int(remainder or 0)
+        return bool(np.any(differs == bool(negation)))
     sign, number = match.groups() if (match := re.fullmatch(COMPARISON, wanted)) else ("==", wanted)
     return bool(np.any(OPERATORS[sign](np.array(value), float(number))))
 

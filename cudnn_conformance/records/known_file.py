@@ -12,6 +12,7 @@ from .matching import OF_A_SYMPTOM, OF_A_TEST, Conditions, choices, conditions_i
 from .toml_file import Choices, Table, Text, TomlError, did_you_mean, read_toml
 
 COMPARISON = r"(<=|>=|<|>|==|!=)\s*(\d+\.?\d*)"
+REMAINDER = r"(!?)%([1-9]\d*)(?:=(\d+))?"
 RANGES = ("cudnn", "framework", "keras")
 # Keys that take one value or a list of them, with what a value must match and an example.
 LISTS = {
@@ -82,4 +83,4 @@ def condition(name: str, wanted: Any) -> list[str]:
         raise TomlError(f"a case has no {name!r}{did_you_mean(name, CONDITIONS)}")
     if name in NAMED_VALUES:
         return choices(name, wanted, "|".join(NAMED_VALUES[name]), NAMED_VALUES[name][0])
-    return choices(name, wanted, rf"true|false|!?%[1-9]\d*|\d+\.?\d*(e-\d+)?|{COMPARISON}", ">=5")
+    return choices(name, wanted, rf"true|false|{REMAINDER}|\d+\.?\d*(e-\d+)?|{COMPARISON}", ">=5")

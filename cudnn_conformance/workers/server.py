@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.common import Repeatable, Settings, Unsupported
+from ..backends.common import NoBackwardPass, Repeatable, Settings, Unsupported
 from ..cases import Case
 from ..libcudnn import candidate, discovery
 from ..libcudnn.log import Witness
@@ -110,17 +110,23 @@ class Server(Station):
 
     def run(self, job: Job) -> Iterator[PassResult]:
         memory = [job.memory] if job.memory else []
+        refusal = None
         for index, inputs in enumerate(job.fills):
             passes = self.start(job.case, inputs, *memory)
             by_default = passes.by_default if isinstance(passes, Repeatable) else None
             is_last = index == len(job.fills) - 1
             # In unusual memory the first call may be the last, and it must name its engine.
             self.listen(to_calls=is_last or bool(memory))
-            for name in job.case.passes:
-                if (index, name) not in job.left_out:
-                    result = fetched(index, name, next(passes))
-                    yield replace(result, calls=self.heard() * is_last, by_default=by_default)
+            try:
+                for name in job.case.passes:
+                    if (index, name) not in job.left_out:
+                        result = fetched(index, name, next(passes))
+                        yield replace(result, calls=self.heard() * is_last, by_default=by_default)
+            except NoBackwardPass as error:
+                refusal = error
             del passes  # or its tensors would stay while the next fill's are made
+        if refusal:
+            raise refusal
 
     def compile(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Fault]]:
         def compile_one(case: Case) -> None:

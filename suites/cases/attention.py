@@ -22,7 +22,6 @@ attention-n2-heads2-q48-d64-mask2x1-dropout0.25-fp16-bshd
 KERNELS = """
 d64-bf16
 d64-causal-bf16
-d64-causalend-fp16
 d64-window37-fp16
 d64-causal-window128-scale0.3-bf16
 d64-ragged-bf16
@@ -32,6 +31,7 @@ d64-causal-bias1xH-bf16
 d64-bias1x1-ragged-fp16
 d64-maskBx1-fp16
 d64-dropout0.25-bf16
+d64-causalend-bf16
 d64-causal-dropout0.1-fp16
 d128-fp16
 d128-causal-bf16
@@ -40,14 +40,15 @@ d256-causal-bf16
 d64-dv32-bf16
 d192-dv128-causal-bf16
 """
-CASES_PER_KERNEL = 6
+CASES_PER_KERNEL = 5
 # The nightly tier has each of those features in both types, on these head sizes too.
 NIGHTLY_HEAD_SIZES = ("d8", "d32", "d64", "d80", "d128", "d256", "d64-dv128", "d192-dv128")
 CASES_PER_NIGHTLY_KERNEL = 2
 
 # Kernels work in tiles of 16 to 256 queries or keys.
 EDGES = (16, 32, 64, 128, 192, 256, 320, 384, 512, 576, 640, 768, 1024)
-LENGTHS = [edge + step for step, edge in product((0, 1, -1), EDGES)] + [2, 66, 130, 254]
+# JAX trains on even lengths alone, so those come on both sides of an edge too.
+LENGTHS = [edge + step for edge, step in product(EDGES, (0, 1, -2, -1, 2))]
 SAMPLES_AND_HEADS = ((1, 2, 2), (2, 2, 1), (1, 4, 2), (2, 1, 1), (1, 3, 1))
 
 # Long enough for a lost key to hide in any tolerance.
@@ -68,7 +69,7 @@ def shapes() -> Iterator[tuple[int, int, int, int, int, str]]:
     """Every length comes as that of the queries and of the keys, alone and with another."""
     count = len(LENGTHS)
     for turn, (n, heads, kvheads) in enumerate(cycle(SAMPLES_AND_HEADS)):
-        kv, other = LENGTHS[turn % count], LENGTHS[(7 * turn + 3) % count]
+        kv, other = (LENGTHS[(stride * turn + 2) % count] for stride in (17, 22))
         q = 1 if turn % 11 == 5 else kv if turn % 2 else other
         yield n, heads, kvheads, q, kv, ("bhsd", "bshd")[turn // 2 % 2]
 

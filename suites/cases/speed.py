@@ -26,7 +26,7 @@ convtranspose-n4-c128-k64-in64x64-kernel2x2-stride2x2-tf32-nchw
 pool-avg-n32-c2048-in7x7-kernel7x7-fp32-nchw
 bnorm-infer-n32-c512-in14x14-fp32-nchw
 rnn-gru-n32-t50-c256-h256-layers2-bidir-fp16
-attention-n16-heads12-q197-d64-fp16-bshd
+attention-n16-heads12-q384-d64-fp16-bshd
 attention-n8-heads32-kvheads8-q1-kv2050-d128-bf16-bhsd
 """
 NIGHTLY_TYPES = ("tf32", "fp16", "bf16")

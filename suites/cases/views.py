@@ -31,3 +31,8 @@ attention-n2-heads4-kvheads1-q1-kv300-d64-fp16-bhsd
 def cases(tier: str) -> Iterator[Case]:
     ids = {"smoke": SMOKE, "standard": SMOKE + STANDARD, "nightly": SMOKE + STANDARD + NIGHTLY}
     return map(parse_case, ids[tier].split())
+
+
+def nightly(tier: str) -> Iterator[Case]:
+    """For tests whose failures are faults on the device, which the driver logs as Xid errors."""
+    return map(parse_case, (SMOKE + STANDARD).split() if tier == "nightly" else ())

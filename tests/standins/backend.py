@@ -21,6 +21,7 @@ import numpy as np
 
 from cudnn_conformance.backends.common import CpuOnlyBuild, Unsupported
 from cudnn_conformance.cases import folding
+from cudnn_conformance.cases.views import Viewed
 from cudnn_conformance.libcudnn import discovery
 from cudnn_conformance.ops import OPS
 from cudnn_conformance.workers import allocation, stopwatch
@@ -52,7 +53,7 @@ class Library:
 library = Library()
 allocation.free_on_the_gpu = lambda: FAULTS.get("free bytes", 2**30)
 calls = Counter()
-compiled = set()
+compiled, packed = set(), set()
 scars = set()  # what earlier cases have done to this process
 
 
@@ -78,8 +79,15 @@ def start(settings):
 
 
 def solve(case, inputs):
+    if isinstance(inputs, Viewed) and inputs.view.kind == "empty-rows":
+        is_unmasked = FAULTS.get("views") == "attends anyway" and not inputs.without_cudnn
+        inputs = inputs if is_unmasked else inputs.view.stored(case, inputs)
+    if getattr(case, "dropout", 0):
+        keep = np.random.default_rng(0).random((case.n, case.heads, case.q, case.kv)) > case.dropout
+        inputs = inputs | {"keep": keep}
     reference = getattr(import_module(f"reference.{case.op}"), case.op)
     exact = reference(**{n: t.astype(np.float64) for n, t in inputs.items()}, **case.parameters)
+    exact |= {"keep": inputs["keep"]} if "keep" in inputs else {}
     return {name: case.storage(name).rounded(tensor) for name, tensor in exact.items()}
 
 
@@ -100,6 +108,11 @@ def run(case, inputs):
         commit(fault_this_time(case, FAULTS["compiles"].get(case.id), 1), {})
         compiled.add(case)
         note("compiled", case)
+    if isinstance(inputs, Viewed):
+        is_stale = FAULTS.get("views") == "keeps the first plan" and case in packed
+        fault = "wrong" if is_stale else FAULTS.get("views")
+    else:
+        packed.add(case)
     calls[case.id] += 1
     running = passes(case, inputs, fault, calls[case.id])
     if fault == "hang when freed" and calls[case.id] % 2 == 0:
@@ -115,7 +128,9 @@ def note(event, case):
 
 def passes(case, inputs, fault, call):
     note("ran", case)
-    for name, results in by_pass(case, solve(case, inputs)).items():
+    solved = solve(case, inputs)
+    for name, results in by_pass(case, solved).items():
+        results |= {"keep": solved["keep"]} if "keep" in solved else {}
         if not (fault == "silent" and name == "dgrad"):
             library.log(3, LOGGED_CALL)
         if "dx" in results:

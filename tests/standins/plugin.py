@@ -27,7 +27,9 @@ def visible_gpus():
 
 BACKENDS.clear()
 compiles = "compiles" in os.environ.get("STANDIN_FAULTS", "")
-BACKENDS["standin"] = Installed("standin", "tests.standins.backend", compiles=compiles)
+BACKENDS["standin"] = Installed(
+    "standin", "tests.standins.backend", compiles=compiles, has_views=True
+)
 lineup.visible_gpus = visible_gpus
 forked_workers.install()
 # A soak's time passes as it looks at the clock, so it does the same work on any machine.

@@ -1,6 +1,6 @@
 """Faults that kernels really have, each planted around a sound backend."""
 
-from . import anywhere, convolution, normalization, pooling, recurrent
+from . import anywhere, attending, convolution, normalization, pooling, recurrent
 from .planting import FAULTS, Fault, Launch
 
 __all__ = [
@@ -8,6 +8,7 @@ __all__ = [
     "Fault",
     "Launch",
     "anywhere",
+    "attending",
     "convolution",
     "normalization",
     "pooling",

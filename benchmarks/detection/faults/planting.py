@@ -9,7 +9,8 @@ import numpy as np
 from cudnn_conformance.cases import Case, Tensors
 from cudnn_conformance.cases.precision import BFLOAT16, FLOAT16, Float
 
-TYPES = ("fp32", "fp16", "bf16")
+HALF_TYPES = ("fp16", "bf16")
+TYPES = ("fp32", *HALF_TYPES)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ...cases import Tensors
 from ...libcudnn import Engine
 from ...ops.attention.case import Attention
 from ...ops.attention.dropout import recovered
-from ..common import Fetch, Passes, Repeatable
+from ..common import Fetch, NoBackwardPass, Passes, Repeatable, Unsupported
 from ..direct import USUAL_MEMORY, Memory
 from .attention_graphs import first_that_builds, offer_for
 from .buffers import Buffer
@@ -65,7 +65,11 @@ class Operands:
         if self.offer.inference:
             results += self.launch(first_that_builds(self.offer.inference), arena)[1]
         yield self.fetch(arena, results)
-        yield self.fetch(*self.launch(first_that_builds(self.offer.backward), Arena(self.memory)))
+        try:
+            backward = first_that_builds(self.offer.backward)
+        except Unsupported as why:
+            raise NoBackwardPass(why) from None
+        yield self.fetch(*self.launch(backward, Arena(self.memory)))
 
     def forward(self, plan: Plan) -> tuple[Arena, list[Tensor]]:
         arena, results = self.launch(plan, Arena(self.memory))

@@ -12,7 +12,7 @@ from ...cases import Tensors
 from ...cases.views import is_without_cudnn
 from ...ops.attention.case import Attention
 from ..attention import check_logits_fit, in_range, is_plain_causal
-from ..common import Passes, Unsupported, rearranged
+from ..common import NoBackwardPass, Passes, Repeatable, Unsupported, rearranged
 from .programs import Named, differentiate, on_gpu
 
 # Called alone, JAX's forward is the one for inference.
@@ -27,17 +27,32 @@ def run(case: Attention, inputs: Tensors) -> Passes:
     if not on_gpu() or is_without_cudnn(inputs):
         check_logits_fit(case, "XLA's own attention")
         return differentiate(case, inputs, by_xla, uses_cudnn=False)
-    # XLA would report these refusals of NVIDIA's frontend as internal errors.
-    if case.q == case.kv == 1:
-        raise Unsupported("cuDNN has no backward pass for one query and one key")
-    if case.window and case.q > case.kv and not case.ragged:
+    # XLA would report this refusal of NVIDIA's frontend as an internal error.
+    if case.window and not case.causalend and case.q > case.kv and not case.ragged:
         raise Unsupported("cuDNN has no window for more queries than keys")
     try:
         passes = differentiate(case, inputs, by_cudnn, uses_cudnn=True)
-    except NotImplementedError as error:
-        raise Unsupported(f"JAX does not give it to cuDNN: {error}") from None
+    except NotImplementedError as why:  # such as an odd length, which only training refuses
+        passes = inference_alone(case, inputs, why)
     passes.by_default = False
     return rearranged(passes, lambda results: {RENAMED.get(n, n): t for n, t in results.items()})
+
+
+def inference_alone(case: Attention, inputs: Tensors, why: Exception) -> Repeatable:
+    try:
+        forward = differentiate(case, inputs, for_inference, uses_cudnn=True, only_forward=True)
+    except NotImplementedError as error:
+        raise Unsupported(f"JAX does not give it to cuDNN: {error}") from None
+
+    def launch() -> Passes:
+        yield from forward
+        raise NoBackwardPass(f"JAX does not give the backward one to cuDNN: {why}")
+
+    return Repeatable(launch, forward.scratch_bytes)
+
+
+def for_inference(case: Attention, **inputs: Array) -> Named:
+    return {"y": attend("cudnn", case, **inputs)}
 
 
 def by_xla(case: Attention, **inputs: Array) -> Named:
@@ -50,7 +65,7 @@ def by_xla(case: Attention, **inputs: Array) -> Named:
 def by_cudnn(case: Attention, **inputs: Array) -> Named:
     q, others = lax.stop_gradient((inputs["q"], {n: t for n, t in inputs.items() if n != "q"}))
     training, _ = jax.vjp(partial(attend, "cudnn", case, **others), q)
-    return {"y": attend("cudnn", case, **inputs), "y_training": training}
+    return for_inference(case, **inputs) | {"y_training": training}
 
 
 def attend(

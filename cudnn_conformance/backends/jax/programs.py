@@ -96,7 +96,9 @@ def precision_of(case: Case) -> lax.Precision:
     return lax.Precision.HIGH if case.precision.allows_tf32 else lax.Precision.HIGHEST
 
 
-def differentiate(case: Case, inputs: Tensors, forward: Forward, *, uses_cudnn: bool) -> Repeatable:
+def differentiate(
+    case: Case, inputs: Tensors, forward: Forward, *, uses_cudnn: bool, only_forward: bool = False
+) -> Repeatable:
     """`forward` takes the case and its inputs, with their axes in the order of the layout."""
     view = view_of(inputs)
     stored = view.stored(case, in_memory_order(case, inputs)).items()
@@ -105,7 +107,10 @@ def differentiate(case: Case, inputs: Tensors, forward: Forward, *, uses_cudnn: 
         if is_repeated(case, name):
             tensors[name] = ARRAYS.grown(case, name, inputs[name], tensors[name])
     shapes = tuple((name, jax.ShapeDtypeStruct(t.shape, t.dtype)) for name, t in tensors.items())
-    compiled = programs(case, forward, view, shapes, apart=uses_cudnn and on_gpu())
+    # One program compiles sooner, but only a program per pass can be told apart in cuDNN's log.
+    passes = case.passes[:1] if only_forward else case.passes
+    groups = tuple((name,) for name in passes) if uses_cudnn and on_gpu() else (passes,)
+    compiled = programs(case, forward, view, shapes, groups)
 
     def launch(wait: Callable[[Any], Any] = lambda results: results) -> Passes:
         launched = (results for program in compiled for results in wait(program(tensors)))
@@ -136,10 +141,12 @@ def on_host(tensor: Array) -> np.ndarray:
 
 @lru_cache(maxsize=CACHED_CASES + COMPILED_AHEAD)
 def programs(
-    case: Case, forward: Forward, view: View, shapes: tuple[tuple[str, Any], ...], apart: bool
+    case: Case,
+    forward: Forward,
+    view: View,
+    shapes: tuple[tuple[str, Any], ...],
+    groups: tuple[tuple[str, ...], ...],
 ) -> list[Any]:
-    """One program compiles sooner, but only a program per pass can be told apart in cuDNN's log."""
-    groups = [(name,) for name in case.passes] if apart else [case.passes]
     lowered = [
         jax.jit(partial(compute, case, forward, view, g)).lower(dict(shapes)) for g in groups
     ]

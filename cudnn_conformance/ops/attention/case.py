@@ -175,7 +175,8 @@ class Attention(Case):
         }
 
     def storage(self, tensor: str) -> Float:
-        return {"mask": BOOLEAN, "dropout_rates": FLOAT64}.get(tensor, self.precision.storage)
+        others = {"mask": BOOLEAN, "keep": BOOLEAN, "dropout_rates": FLOAT64}
+        return others.get(tensor, self.precision.storage)
 
     def memory_order(self, tensor: str, axes: int) -> Shape:
         is_swapped = self.layout == "bshd" and tensor not in ("bias", "dbias", "mask")
@@ -187,7 +188,7 @@ class Attention(Case):
         for field, leader in FOLLOWS.items():
             if self.is_default(field):
                 yield from ({leader: n, field: n} for n in smaller(getattr(self, field), 1))
-            else:
+            elif getattr(self, field) < getattr(self, leader):
                 yield {leader: getattr(self, field)}
 
     def validate(self) -> None:

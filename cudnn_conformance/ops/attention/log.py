@@ -1,21 +1,17 @@
 """Attention in cuDNN's log: one fused operation, or a graph of dozens that cuDNN recognises."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 from ...libcudnn import Call, Described, Message
 from ...libcudnn.described import LOGGED_TYPES
 from ...libcudnn.messages import CutOff
+from ...libcudnn.steps import Step, sequel_in, steps_of_a_message, steps_of_a_sequel
 from ..reading import Inexpressible, Work, type_of, valid, when
 from .case import Attention
 
-TENSOR = re.compile(r" (\w+)Desc: type=CUDNN_BACKEND_TENSOR_DESCRIPTOR")
-# Only the graph's second description has the scale of the fused operation.
-VALUE_IN_JSON = r'\{{"name":"{}",[^{{}}]*"value":([\d.e+-]+)'
-PORTS = {"q", "k", "v", "o", "stats", "scale", "seqLenQ", "seqLenKV", "do", "dq", "dk", "dv"}
+PORTS = {"q", "k", "v", "o", "stats", "scale", "seqlenq", "seqlenkv", "do", "dq", "dk", "dv"}
 STEPS = {
     *("MATMUL", "RESHAPE", "REDUCTION", "RNG", "MUL", "ADD", "SUB", "DIV", "EXP", "LOG"),
     *("IDENTITY", "GEN_INDEX", "CMP_GE", "CMP_GT", "CMP_LT", "LOGICAL_AND", "BINARY_SELECT"),
@@ -46,114 +42,85 @@ def evident_layout(*tensors: Described) -> str | None:
     return None
 
 
-class Step:
-    """One operation of a graph, with its tensors by their ports."""
-
-    def __init__(self, node: Message, end: int) -> None:
-        self.text = text = Message(node.function, node.log, node.start, end)
-        self.name = node.function
-        if self.name == "POINTWISE":
-            self.name = text.word("mode").removeprefix("POINTWISE_")
-        found = [*TENSOR.finditer(node.log, node.start, end)]
-        spans = zip(found, pairwise([*(match.start() for match in found), end]), strict=True)
-        ports = {match[1]: Message("", node.log, *span) for match, span in spans}
-        self.ports = {name: own for name, own in ports.items() if own.numbers("dimA")}
-
-    def uid(self, port: str) -> str | None:
-        return self.ports[port].value("uid") if port in self.ports else None
-
-    def tensor(self, port: str) -> Described:
-        return self.ports[port].tensor(f"{port}Desc")
-
-    def is_real(self, port: str) -> bool:
-        flags = ("isVirtual", "isByVal")
-        return port in self.ports and all(self.ports[port].word(flag) == "false" for flag in flags)
-
-    def constant(self, port: str) -> float | None:
-        has_one = port in self.ports and self.ports[port].has(" value: ")
-        return float(self.ports[port].value("value")) if has_one else None
-
-
 def attentions_in(message: Message) -> list[Work]:
-    nodes = message.nodes
-    if len(nodes) > MOST_STEPS or not (name := pass_of([node.function for node in nodes])):
+    if sequel := sequel_in(message.text):
+        steps = steps_of_a_sequel(sequel)
+    elif len(nodes := message.nodes) <= MOST_STEPS and pass_of([n.function for n in nodes]):
+        steps = steps_of_a_message(message)
+        if not steps[0].name.startswith("SDPA") and not message.has("engine_id"):
+            raise CutOff  # a mask may be among the operations that are missing
+    else:
         return []
-    if nodes[0].function.startswith("SDPA"):
-        if len(nodes) > 1:
+    if not (name := pass_of([step.operation for step in steps])):
+        return []
+    if steps[0].name.startswith("SDPA"):
+        if len(steps) > 1:
             raise Inexpressible("fused attention with a graph of its own for the logits")
-        return [fused_work(Step(nodes[0], message.end), name)]
-    ends = [*(node.start for node in nodes[1:]), message.end]
-    steps = [*map(Step, nodes, ends)]
+        return [fused_work(steps[0], name)]
     if all(step.name != "EXP" for step in steps):
         return []
     if odd := {step.name.lower().replace("_", " ") for step in steps if step.name not in STEPS}:
         raise Inexpressible(f"attention with {', '.join(sorted(odd))}")
-    try:
-        return [composite_work(steps, name)]
-    except StopIteration:
-        raise CutOff from None
+    return [composite_work(steps, name)]
 
 
 def fused_work(step: Step, pass_name: str) -> Work:
     if odd := sorted(step.ports.keys() - PORTS):
         is_paged = any(port.startswith("page") for port in odd)
         raise Inexpressible("paged attention" if is_paged else f"attention with {', '.join(odd)}")
-    words: dict[str, Any] = {"ragged": "seqLenKV" in step.ports, "scale": 1.0}
-    if "scale" in step.ports:
-        value = re.search(VALUE_IN_JSON.format(step.uid("scale")), step.text.text)
-        words["scale"] = float(value[1]) if value else None
-    q, k, v = map(step.tensor, "qkv")
-    return attention_work(q, k, v, pass_name, **words)
+    q, k, v = (step.ports[name].tensor for name in "qkv")
+    scale = step.ports["scale"].constant if "scale" in step.ports else 1.0
+    return attention_work(q, k, v, pass_name, ragged="seqlenkv" in step.ports, scale=scale)
 
 
 def composite_work(steps: list[Step], pass_name: str) -> Work:
     """Follows the logits from the softmax back to the product that makes them."""
-    makers = {step.uid("y") or step.uid("c") or step.uid("output"): step for step in steps}
     words: dict[str, Any] = {"scale": 1.0}
-    step, bias = next(step for step in steps if step.name == "EXP"), None
-    for _ in steps:
-        step = makers[step.uid("x")]
-        if step.name == "MATMUL":
-            break
+    bias, by_name = None, {step.name: step for step in steps}
+    *between, product = makers(steps, by_name["EXP"], "MATMUL")
+    for step in between:
         if step.name == "MUL":
-            words["scale"] = step.constant("b")
+            words["scale"] = step.ports["b"].constant
         elif step.name == "ADD":
-            if bias or not step.is_real("b"):
+            if bias or not step.ports["b"].is_in_memory:
                 raise Inexpressible("attention with a bias that its graph computes, such as ALiBi")
-            bias = step.tensor("b")
-    products = [other for other in steps if other.name == "MATMUL" and other is not step]
+            bias = step.ports["b"].tensor
+    others = [step.ports for step in steps if step.name == "MATMUL" and step is not product]
     if pass_name == "fwd":
-        v = products[0].tensor("b")
-    else:
-        v = swapped(next(own for own in products if own.is_real("a")).tensor("b"))
-    q, k = step.tensor("a"), swapped(step.tensor("b"))
-    words |= masking(steps, makers, k.shape[2] - q.shape[2])
-    if rng := next((step for step in steps if step.name == "RNG"), None):
-        words["dropout"] = 1 - float(rng.text.value("bernoulliProbability"))
+        v = others[0]["b"].tensor
+    else:  # only dy · vᵀ has its left side in memory too
+        (v,) = (swapped(ports["b"].tensor) for ports in others if ports["a"].is_in_memory)
+    q, k = product.ports["a"].tensor, swapped(product.ports["b"].tensor)
+    words |= masking(steps, k.shape[2] - q.shape[2])
+    if "RNG" in by_name:
+        words["dropout"] = 1 - (by_name["RNG"].chance or 0)
     return attention_work(q, k, v, pass_name, bias, **words)
 
 
-def masking(steps: list[Step], makers: dict[str | None, Step], more_keys: int) -> dict[str, Any]:
+def makers(steps: list[Step], step: Step, last: str) -> list[Step]:
+    """The step that makes this one's first operand, the one that makes that one's, and so on."""
+    by_result = {own.ports[p].uid: own for own in steps for p in ("y", "c") if p in own.ports}
+    chain = [step]
+    while chain[-1].name != last:
+        chain.append(by_result.pop(chain[-1].ports["x"].uid))
+    return chain[1:]
+
+
+def masking(steps: list[Step], more_keys: int) -> dict[str, Any]:
     """Each comparison has an index on its left, to which lengths and bounds may have been added."""
+    comparisons = (step for step in steps if step.name in ("CMP_GE", "CMP_GT"))
+    moves = {step.name: makers(steps, step, "GEN_INDEX")[:-1] for step in comparisons}
     words: dict[str, Any] = {"ragged": any(step.name == "CMP_LT" for step in steps)}
-    added: dict[str, list[Step]] = {}
-    for step in (step for step in steps if step.name in ("CMP_GE", "CMP_GT")):
-        chain = added[step.name] = [step]
-        while chain[-1].name != "GEN_INDEX" and len(chain) <= len(steps):
-            chain.append(makers[chain[-1].uid("x")])
-    if "CMP_GE" in added:
-        moves = [step.name for step in added["CMP_GE"][1:-1]]
-        if moves not in ([], ["SUB", "ADD"]):
+    if moves:
+        right = [step.name for step in moves["CMP_GE"]] if "CMP_GE" in moves else None
+        if right not in ([], ["SUB", "ADD"]):
             raise Inexpressible("attention with a window that reaches later keys")
-        words["causalend" if moves else "causal"] = True
-    if "CMP_GT" in added:
-        if "CMP_GE" not in added:
-            raise Inexpressible("attention with a window that reaches later keys")
-        has_lengths = len(added["CMP_GT"]) > 3  # or else their difference is part of the bound
-        bound = added["CMP_GT"][-2].constant("b")
-        if bound is None:
+        words["causalend" if right else "causal"] = True
+    if left := moves.get("CMP_GT"):
+        if (bound := left[-1].ports["b"].constant) is None:
             raise Inexpressible("attention with a window of a size that the log does not show")
-        words["window"] = int(bound) + more_keys * ("causalend" in words and not has_lengths)
+        # Without lengths of their own, the samples' difference of lengths is part of the bound.
+        words["window"] = int(bound) + more_keys * ("causalend" in words and len(left) == 1)
     return words
 
 

@@ -1,0 +1,46 @@
+"""cuDNN gives attention's engines new numbers from one version to the next."""
+
+import json
+
+import pytest
+
+from tests.folders import failed, invoke, passed, write_run, wrong
+
+CASE = "attention-n1-heads2-q576-d64-bf16-bhsd"
+
+
+def chosen(engine, case=CASE):
+    calls = [{"operation": "bwd", "engine": engine}]
+    symptoms = [wrong("not-finite", "dq", f"bwd:{engine}", "bwd")]
+    return failed(case=case, symptoms=symptoms, passes={"bwd": {"cudnn": True, "calls": calls}})
+
+
+def swept(offered, bad):
+    keys = {"case": CASE, "backend": "cupy", "variant": "all-engines"}
+    keys["engines"] = {"bwd": {"ran": dict.fromkeys(map(str, offered), 1)}}
+    keys["passes"] = {"bwd": {"cudnn": True}}
+    symptoms = [wrong("not-finite", "dq", f"bwd:{engine}", "bwd", swept=True) for engine in bad]
+    return failed(symptoms=symptoms, **keys) if bad else passed(**keys)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "version", "changes"),
+    [
+        (chosen(2), chosen(6), "9.19.0", []),
+        (chosen(2), chosen(6), "9.14.0", ["new-failure"]),
+        (swept((2, 1), [2]), swept((6, 7), [6]), "9.19.0", []),
+        (swept((2, 1), [2]), swept((6, 7), [6, 7]), "9.19.0", ["new-failure"]),
+        (swept((2, 1), [1]), swept((6, 7), [6]), "9.19.0", ["fixed", "new-failure"]),
+        (swept((2, 1), [2]), swept((1, 2), [2]), "9.19.0", ["fixed", "new-failure"]),
+        (swept((2, 1), [2, 1]), swept((6, 7, 8), [6, 7, 8]), "9.19.0", ["new-failure"]),
+        (swept((2, 1), [2]), swept((6, 7), []), "9.19.0", ["fixed"]),
+    ],
+)
+def test_engines_are_paired_by_their_place_in_the_offer(tmp_path, before, after, version, changes):
+    sound, folders = passed(), []
+    for name, record, own in (("before", before, "9.14.0"), ("after", after, version)):
+        record.library = {"version": own}
+        folders.append(write_run(tmp_path / name, [sound, record], cudnn=own))
+    decision = json.loads(invoke("gate", *folders, "--format", "json").stdout)
+    assert sorted(change["change"] for change in decision["changes"]) == changes
+    assert decision["not_tested"]["features"] == ["fp8 attention", "paged attention"]
