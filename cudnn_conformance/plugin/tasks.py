@@ -84,7 +84,10 @@ class Shrink(Task):
         tell(f"Shrinking: {headline(failure)}")
 
         def fails_alike(case: Case) -> bool:
-            return any(s.identity == failure.identity for s in self.until_it_fails(case).symptoms)
+            """Another known defect may show in the same way, on smaller shapes."""
+            issues = (None, failure.symptoms[0].known)
+            symptoms = self.until_it_fails(case).symptoms
+            return any(s.identity == failure.identity and s.known in issues for s in symptoms)
 
         def fails_alone(case: Case) -> bool:
             """An earlier failure may have spoilt the worker."""

@@ -79,7 +79,8 @@ def answers_and_bounds(case: Attention, problem: Problem) -> tuple[Tensors, Boun
         if name == "y" and problem.fill is Fill.LEVEL:
             # All weights of a row round alike, so their errors cancel where their values do.
             np.minimum(bound, SHARE_OF_A_KEY * spread.heaviest, out=bound)
-        bound += unit * abs(answer) + storage.smallest
+        roundings = 1 + case.group if name in ("dk", "dv") else 2  # by half a subnormal at most
+        bound += unit * abs(answer) + roundings / 2 * storage.smallest
         answers[name], bounds[name] = answer.astype(held_as), bound.astype(held_as)
     if (solved := case.solved) is not None:
         # Any mean of values lies among them.

@@ -51,7 +51,7 @@ class Attention(Case):
     bias: Shape = ()
     mask: Shape = ()
     ragged: bool = False
-    scale: float = USUAL
+    scale: float = float(USUAL)
     dropout: float = 0.0
     layout: str
 
@@ -60,7 +60,7 @@ class Attention(Case):
             if getattr(self, field) == USUAL:
                 object.__setattr__(self, field, getattr(self, leader))
         if math.isclose(self.scale * math.sqrt(self.d), 1, rel_tol=1e-5):  # as logs print it
-            object.__setattr__(self, "scale", USUAL)
+            object.__setattr__(self, "scale", float(USUAL))
         super().__post_init__()
 
     def is_default(self, field: str) -> bool:
