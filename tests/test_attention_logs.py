@@ -45,8 +45,8 @@ def heard(messages):
 def test_both_passes_of_a_layer_give_one_id(messages):
     cases, remarks = read("".join(messages))
     assert cases == CASES
-    assert f"{CASES[2]} ran with a bias that may be a mask." in remarks
-    assert f"{CASES[4]} ran with lengths that the text does not show." in remarks
+    assert f"{CASES[2]} came with a bias that may be a mask." in remarks
+    assert f"{CASES[4]} came with lengths that the text does not show." in remarks
     assert "No case id" not in remarks
 
 
@@ -54,7 +54,7 @@ def test_without_the_sequels_only_the_fused_scale_is_unknown():
     cases, remarks = read("".join(MESSAGES[::2]))
     unscaled = [re.sub(r"-scale0\.\d", "", CASES[i]) for i in (0, -1)]
     assert {*cases} == {*CASES[:-1], *unscaled}
-    assert f"{unscaled[0]} ran with a scale that the text does not show." in remarks
+    assert f"{unscaled[0]} came with a scale that the text does not show." in remarks
 
 
 @pytest.mark.parametrize("index", [4, 6, 12, 14, 18])

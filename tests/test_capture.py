@@ -54,7 +54,7 @@ def test_the_cases_of_all_processes_are_counted_in_a_case_file(capture):
     assert f"{TORCH_CASES[1]}  # 9 calls: fwd 3, dgrad 3, wgrad 3\n" in text
     assert "3 calls: fwd 3; with dropout" in text
     for where in (text, run.stderr):
-        assert "No case id for attention: 3 calls" in where
+        assert "No case id for convolution in int8: 3 calls" in where
 
 
 def test_a_failed_launch_gives_the_reason_the_descriptor_and_the_suspects(capture):

@@ -24,6 +24,7 @@ BY_NAME = {check.name: check for check in CHECKS}
 ON_CPU = Context(None, seed=0, timeout=60)
 ON_GPU = Context(SimpleNamespace(memory_bytes=2**30), seed=0, timeout=60)
 RNN_CALL = Call("", None, "9.19.0", function="cudnnRNNForward")
+ATTENTION_CALL = Call("", 9, "9.19.0", graph=("SDPA_FWD",))
 
 
 def worker_of(backend, run):
@@ -126,7 +127,8 @@ def test_tensorflow_calls_cudnn_as_the_criteria_say():
 
 def test_jax_calls_cudnn_as_the_criteria_say_and_its_reversed_outputs_are_caught():
     run = keras_run("jax")
-    assert names_with("pass", run) == {"lstm-default", "lstm-dropout"}
+    fused = {f"mha-{name}" for name in ("bfloat16", "float16-causal", "float16-mask", "mask")}
+    assert names_with("pass", run) == {"lstm-default", "lstm-dropout", *fused}
     assert names_with("mismatch", run) == {"lstm-go-backwards"}
     (reason,) = run["lstm-go-backwards"][1]
     assert reason.startswith("y ")
@@ -140,7 +142,15 @@ def pretend_cudnn_in_jax(calls):
         unpacked = rnn.unpack_lstm_weights(weights, **sizes)
         return rnn.lstm_ref(x, h0, c0, *unpacked, lengths, dropout=dropout, **sizes)
 
-    rnn.lstm = lstm
+    def attend(*tensors, implementation, **options):
+        calls.extend([ATTENTION_CALL] * (implementation == "cudnn"))
+        return in_xla(*tensors, implementation="xla", **options)
+
+    nn = import_module("jax.nn")
+    rnn.lstm, in_xla, nn.dot_product_attention = lstm, nn.dot_product_attention, attend
+    import_module("keras.src.backend.jax.ops.nn")._can_use_flash_attention = lambda q, *_: (
+        q.dtype.itemsize == 2 and q.shape[-1] % 8 == 0
+    )
     import_module("keras.src.backend.jax.rnn")._is_gpu_available = lambda: True
 
 

@@ -13,7 +13,8 @@ def test_cases_are_valid_distinct_and_of_every_kind():
     assert [parse_case(case.id) for case in CASES] == CASES
     assert len(set(CASES)) == 2000
     kinds = {(case.op, case.dtype) for case in CASES}
-    assert kinds == {(op, dtype) for op in CASE_TYPES for dtype in PRECISIONS}
+    beyond_cudnn = {("attention", dtype) for dtype in ("fp64", "fp32", "tf32")}
+    assert kinds == {(op, dtype) for op in CASE_TYPES for dtype in PRECISIONS} - beyond_cudnn
 
 
 def test_a_seed_always_gives_the_same_cases():

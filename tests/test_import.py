@@ -27,6 +27,7 @@ TORCH_CASES = [
     "bnorm-infer-n3-c4-in7x5-eps0.001-fp32-nchw",
     "rnn-lstm-n4-t6-c5-h7-layers2-bidir-proj3-tf32",
     "rnn-gru-n4-t6-c5-h7-ragged-fp16",
+    "attention-n2-heads4-q128-d64-fp16-bhsd",
     "bnorm-train-n3-c4-in7x1-fp32-nchw",
 ]
 DUMPED = "conv-n2-c8-k4-in10x10-kernel3x3-pad1x1-fp16-nchw"
@@ -50,8 +51,10 @@ def test_a_log_gives_its_cases_and_names_the_rest():
     assert read(log("torch.log")) == (
         TORCH_CASES,
         [
-            f"No case id for {n}: 1 call"
-            for n in ("attention", "convolution in int8", "cudnnCTCLossInternal")
+            "No case id for convolution in int8: 1 call",
+            "No case id for cudnnCTCLossInternal: 1 call",
+            f"{TORCH_CASES[5]} came with dropout.",
+            f"{TORCH_CASES[-2]} came with a scale that the text does not show.",
         ],
     )
 
@@ -76,7 +79,7 @@ def test_pooling_and_batch_norm_in_a_graph_are_read():
             "pool-max-n2-c8-in9x8-kernel3x3-stride2x2-pad0x0+1-fp32-nhwc",
             "bnorm-train-n2-c8-in9x8-fp32-nhwc",
         ],
-        [],
+        ["bnorm-train-n2-c8-in9x8-fp32-nhwc came with an eps that is not logged."],
     )
 
 
@@ -616,7 +619,7 @@ def test_tensorflows_launch_failure_gives_what_cudnn_got(failed, case):
         ("(3 vs. 0)batch_descriptor: {count: 9 feature_map_count: 21 spatial: 0 4", "count:21"),
         ("pad=(2, 2), stride=(1, 1), dilation=(1, 1), groups=1\n  auto_tune=True", "pad=(2,2)"),
         (graph(*ONE, tag="SDPA_FWD"), "No case id for attention"),
-        (hlo(*ONE).partition("window")[0] + 'custom_call_target="__cudnn$fmhaSoftmax"', "no case"),
+        (hlo(*ONE).partition("window")[0] + 'custom_call_target="__cudnn$fmhaSoftmax"', "unread"),
     ],
     ids=lambda value: value[-24:],
 )

@@ -17,13 +17,22 @@ ENTRIES = read_known_issues(ROOT / "suites/known_issues.toml")
 LINES = (ROOT / "tests/logs/findings.jsonl").read_text().splitlines()
 SEEN = {example["issue"]: example for example in map(json.loads, LINES)}
 FRAMEWORKS = {"torch": "2.11.0", "jax": "0.11.2", "cupy": "14.2.0"}
-GARBAGE = {Kind.WRONG_VALUE, Kind.NOT_FINITE, Kind.UNWRITTEN}
+WRONG = {Kind.WRONG_VALUE, Kind.NOT_FINITE}
+GARBAGE = {*WRONG, Kind.UNWRITTEN}
 # The defects that showed in more ways than one.
 KINDS = {
     "cudnn-wgrad-uneven-padding": GARBAGE,
     "cudnn-compiled-gradients-channels-first": GARBAGE,
     "cudnn-fft-dgrad-uneven-padding": {*GARBAGE, Kind.OUTSIDE_BUFFER},
     "cudnn-compiled-engines-ignore-strides": {*GARBAGE, Kind.OUTSIDE_BUFFER},
+    "cudnn-attention-one-query-dropout": WRONG,
+    "cudnn-attention-dbias-overruns": {*WRONG, Kind.OUTSIDE_BUFFER, Kind.INPUT_CHANGED},
+    "cudnn-attention-deterministic-overruns": {
+        *(Kind.WRONG_VALUE, Kind.OUTSIDE_BUFFER, Kind.NOT_REPEATABLE)
+    },
+    "torch-attention-stale-dy-strides": WRONG,
+    "torch-attention-unaligned-tensors": WRONG,
+    "torch-attention-float32-mask": WRONG,
 }
 
 
@@ -73,6 +82,15 @@ NAN = {"kind": Kind.NOT_FINITE, "error": None}
         ("cudnn-depthwise-wgrad-half-sums", {"share_of_bound": None}),  # wrong on integers
         ("cudnn-fused-bias-half-unit", {"error": 1}),
         ("keras-jax-lstm-go-backwards", {"keras": "3.17.0"}),
+        ("cudnn-attention-half-tile-nan", {"case": "attention-n1-heads2-q640-d64-bf16-bhsd"}),
+        ("cudnn-attention-half-tile-nan", {"reasons": ["dq (real fill) has 1 not finite"]}),
+        ("cudnn-attention-half-tile-nan", {"engine": "bwd:7"}),
+        ("cudnn-attention-one-query-nan", {"case": "attention-n2-heads2-q1-kv128-d64-bf16-bhsd"}),
+        ("torch-attention-stale-dy-strides", {"reasons": ["dq (real fill) has 9 wrong"]}),
+        (
+            "jax-window-sees-the-future",
+            {"case": "attention-n1-heads1-q8-d8-causal-window3-fp16-bshd"},
+        ),
     ],
 )
 def test_an_issue_goes_no_further_than_its_evidence(issue, changes):

@@ -36,9 +36,9 @@ def imported(file: TextIO) -> Imported:
     pasted, remarks = pastes.result()
     cases = list(dict.fromkeys([*ledger.cases(), *pasted]))
     remarks += [
-        *ledger.remark_lines(),
         *ledger.other_lines(),
         *(refused[0].last_words() if refused else []),
+        *ledger.remark_lines(),
     ]
     if not cases and advice:
         remarks += [advice, *HOW_TO_CAPTURE]

@@ -88,7 +88,7 @@ class Ledger:
 
     def remark_lines(self) -> Iterator[str]:
         remarked = ((case, own.remarks) for case, own in self.cases().items() if own.remarks)
-        return (f"{case} ran with {' and '.join(remarks)}." for case, remarks in remarked)
+        return (f"{case} came with {' and '.join(remarks)}." for case, remarks in remarked)
 
     def other_lines(self) -> Iterator[str]:
         return (f"No case id for {name}: {calls(n)}" for name, n in self.others.most_common())

@@ -72,7 +72,7 @@ def zeros_that_fill_the_last_tile_count_as_keys(launch: Launch) -> Tensors:
     return solved(launch, "y", lengths=lengths, **longer)
 
 
-@in_attention(when=lambda case: case.causal and not case.window and not case.dropout)
+@in_attention(when=lambda case: case.causal and not case.window)
 def causal_mask_shows_the_next_key(launch: Launch) -> Tensors:
     query, key = np.ogrid[: launch.case.q, : launch.case.kv]
     mask = launch.inputs.get("mask", True) & (key <= query + 1)[None, None]

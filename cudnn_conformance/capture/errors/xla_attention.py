@@ -46,7 +46,7 @@ def read(values: Values) -> list[Case | str]:
     work = attention_work(q, k, v, "bwd" if is_backward else "fwd", bias, **words)
     unseen = ["any causal mask or window that the text does not show"] * (not settings)
     remarks = " and ".join([*work.remarks, *unseen])
-    return [work.case, *[f"{work.case} ran with {remarks}."] * bool(remarks)]
+    return [work.case, *[f"{work.case} came with {remarks}."] * bool(remarks)]
 
 
 def described(array: str, is_swapped: bool = False) -> Described:

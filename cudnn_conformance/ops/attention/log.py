@@ -46,9 +46,9 @@ def attentions_in(message: Message) -> list[Work]:
     if sequel := sequel_in(message.text):
         steps = steps_of_a_sequel(sequel)
     elif len(nodes := message.nodes) <= MOST_STEPS and pass_of([n.function for n in nodes]):
+        if not message.has("engine_id"):
+            raise CutOff  # a mask or a scale may be among what is missing
         steps = steps_of_a_message(message)
-        if not steps[0].name.startswith("SDPA") and not message.has("engine_id"):
-            raise CutOff  # a mask may be among the operations that are missing
     else:
         return []
     if not (name := pass_of([step.operation for step in steps])):
