@@ -99,7 +99,7 @@ def test_every_case_has_logits_far_up_and_far_down(words):
 def test_a_sampled_case_is_exact_for_the_whole_and_bounds_every_query(monkeypatch):
     monkeypatch.setattr(case_module, "MOST_LOGITS", 2**12)
     case = parse_case("attention-n1-heads2-kvheads1-q300-d8-causal-bias1x1-bf16-bhsd")
-    assert effort(case).part == "6 of 300 queries in each head"
+    assert effort(case).part == "one query in 64"
     assert (case.solved[0, 0] != case.solved[0, 1]).any()
     for trial in trials_of(case, attention, 0):
         whole = attention(**trial.inputs, **case.parameters | {"solved": None})
@@ -107,6 +107,15 @@ def test_a_sampled_case_is_exact_for_the_whole_and_bounds_every_query(monkeypatc
         for value in (np.nan, 100):
             whole["y"][0, 0, np.flatnonzero(~case.solved[0, 0])[0]] = value
             assert flawed(case, trial, whole) == {"y"}
+
+
+@pytest.mark.parametrize("words", ["n1-heads2-q30000", "n3-heads1-q8192-ragged", "n1-heads1-q2897"])
+def test_a_sample_has_a_query_of_every_tile_and_both_at_the_edge_of_the_padding(words):
+    case = parse_case(f"attention-{words}-d8-bf16-bhsd")
+    assert 0 < case.solved.mean() < 0.51
+    assert np.add.reduceat(case.solved, range(0, case.q, 64), axis=2).all()
+    for own, (queries, _) in zip(case.solved, case.lengths, strict=True):
+        assert own[:, queries - 1 : queries + 1].all()
 
 
 def test_32768_tokens_are_solved_in_little_memory():
@@ -126,6 +135,40 @@ def test_dropout_is_judged_on_the_mask_that_was_drawn_and_on_its_rate(kept, wron
     trial, keep = trials_of(case, attention, 0)[1], np.random.default_rng(0).random((2, 2, 64, 96))
     results = attention(**trial.inputs, keep=keep < kept, **case.parameters)
     assert flawed(case, trial, results | {"keep": keep < kept}) == wrong
+
+
+@pytest.mark.parametrize(
+    "spoilt",
+    [
+        lambda keep: keep & (np.arange(256) < 255),
+        lambda keep: keep & (np.arange(128) < 127)[:, None],
+        lambda keep: np.tile(keep[..., :64], 4),
+        lambda keep: np.tile(keep[..., :16, :], (8, 1)),
+    ],
+    ids=["lost key", "lost query", "same in each tile of keys", "same in each tile of queries"],
+)
+def test_a_fault_cannot_hide_in_the_dropout_mask(spoilt):
+    case = parse_case("attention-n1-heads2-q128-kv256-d8-dropout0.25-fp16-bhsd")
+    trial = trials_of(case, attention, 0)[1]
+    keep = spoilt(np.random.default_rng(0).random((1, 2, 128, 256)) < 0.75)
+    results = attention(**trial.inputs, keep=keep, **case.parameters)
+    assert flawed(case, trial, results | {"keep": keep}) == {"dropout_rates"}
+
+
+def test_errors_of_float64_need_not_cancel_where_the_keys_do(suites):
+    pytest.importorskip("tensorflow")
+    case = "attention-n1-heads2-q64-d64-bias1x1-fp64-bhsd"
+    run = suites("--backend", "tensorflow", "--device", "cpu", cases=[case], standin=False)
+    assert [record["verdict"] for record in run.records] == ["pass"], run.output
+
+
+def test_no_view_but_that_of_empty_rows_leaves_a_query_without_a_key():
+    for words in ("ragged", "causal", "causalend-window3-ragged"):
+        case = parse_case(f"attention-n3-heads2-q40-d8-mask3x1-{words}-fp16-bhsd")
+        (first, end), keys = case.key_range, np.arange(case.kv)
+        for view in OPS["attention"].views(case):
+            mask = view.drawn(case, make_inputs(case, Fill.LEVEL, 0))["mask"].astype(bool)
+            assert (mask & (first <= keys) & (keys < end)).any(-1).all(), view.name
 
 
 def test_shrinking_drops_every_word_that_does_not_matter():

@@ -85,6 +85,10 @@ NAN = {"kind": Kind.NOT_FINITE, "error": None}
         ("cudnn-attention-half-tile-nan", {"case": "attention-n1-heads2-q640-d64-bf16-bhsd"}),
         ("cudnn-attention-half-tile-nan", {"reasons": ["dq (real fill) has 1 not finite"]}),
         ("cudnn-attention-half-tile-nan", {"engine": "bwd:7"}),
+        (
+            "cudnn-attention-half-tile-nan",
+            {"case": "attention-n1-heads2-q576-d64-causal-bf16-bhsd"},
+        ),
         ("cudnn-attention-one-query-nan", {"case": "attention-n2-heads2-q1-kv128-d64-bf16-bhsd"}),
         ("torch-attention-stale-dy-strides", {"reasons": ["dq (real fill) has 9 wrong"]}),
         (

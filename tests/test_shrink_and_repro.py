@@ -56,7 +56,7 @@ def test_shrink_prints_the_smallest_id_that_fails_the_same_way(suites):
 def test_shrink_does_not_slide_into_another_known_defect(suites, tmp_path):
     known = tmp_path / "known.toml"
     known.write_text('[[issue]]\nid = "few"\nreason = "Another defect."\ncase = { k = "<5" }')
-    done = suites.command("shrink", CONV, "--known-issues", str(known), faults={"*": ["wrong"]})
+    done = suites.command("shrink", CONV, "--known-issues", str(known), faults={"*": "wrong"})
     assert done.stdout.splitlines()[-1] == "conv-n1-c1-k5-in1-kernel1-fp32-nhwc", done.stderr
 
 

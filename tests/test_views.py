@@ -94,7 +94,13 @@ def test_a_view_that_fails_alone_too_has_no_culprit(viewed):
 
 @pytest.mark.parametrize(
     ("message", "verdict"),
-    [("the last stride must be 1", "unsupported"), ("CUDA error: misaligned address", "error")],
+    [
+        ("the last stride must be 1", "unsupported"),
+        ("CUDA error: misaligned address", "error"),
+        ("Expected mha_graph.execute(handle, pack).is_good() to be true", "error"),
+        ("false INTERNAL ASSERT FAILED", "error"),
+        ("Failed to launch CUDA kernel: CUDA_ERROR_INVALID_VALUE", "error"),
+    ],
 )
 def test_only_a_clean_refusal_is_an_answer(viewed, message, verdict):
     assert viewed(["says", message])[1]["verdict"] == verdict

@@ -1,5 +1,6 @@
 """Checks on input at and past the edge of what is valid. After each, a valid case must pass."""
 
+import re
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -19,6 +20,7 @@ from .judge import Judgement, judge
 
 INVALID_CALLS = "cudnn_conformance.backends.cupy.invalid_calls"
 REJECTIONS = ("CUDNN_STATUS_BAD_PARAM", "CUDNN_STATUS_NOT_SUPPORTED")
+BREAKDOWN = re.compile(r"CUDA error|CUDA_ERROR_|INTERNAL|\.execute\(")
 
 
 @dataclass(frozen=True)
@@ -120,8 +122,8 @@ class StridedView(Edge):
 def is_clean(fault: Fault) -> bool:
     """An exception that rejects the input, unlike one from a kernel that failed on it."""
     rejects = fault.status is None or fault.status.startswith(REJECTIONS)
-    is_from_cuda = "CUDA error" in fault.message or allocation.FAILED.search(fault.message)
-    return fault.verdict is Verdict.ERROR and rejects and not is_from_cuda
+    broke_down = BREAKDOWN.search(fault.message) or allocation.FAILED.search(fault.message)
+    return fault.verdict is Verdict.ERROR and rejects and not broke_down
 
 
 def trial_without_output(case: Case, seed: int) -> Trial:

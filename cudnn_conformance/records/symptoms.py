@@ -7,9 +7,11 @@ from typing import NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from ..numerics.fills import Fill
 from ..numerics.verdicts import Kind, Verdict, verdict_of
 
 PARTICULARS = re.compile(r"\[.*\]|\(.*\)|0x\w+|\d+")
+FILL = re.compile(r"\((\w+) fill\)")
 
 
 class Identity(NamedTuple):
@@ -66,12 +68,17 @@ class Symptom(Struct, kw_only=True, gc=False):
         what, place = self.signal or self.kind, self.tensor or self.pass_name
         return f"{what} in {place}" if place else what
 
+    @property
+    def needs_extreme_values(self) -> bool:
+        return all(fill_in(reason) in (Fill.HIGH, Fill.LOW) for reason in self.reasons)
+
     def joined(self, other: "Symptom") -> "Symptom":
         """With another sighting of itself. The caller counts the attempts."""
-        worded = set(map(gist_of, self.reasons))
+        worded = {(gist_of(r), fill_in(r)) for r in self.reasons}
+        unheard = [r for r in other.reasons if (gist_of(r), fill_in(r)) not in worded]
         return replace(
             self,
-            reasons=self.reasons + [r for r in other.reasons if gist_of(r) not in worded],
+            reasons=self.reasons + unheard,
             share_of_bound=largest([self.share_of_bound, other.share_of_bound]),
             error=largest([self.error, other.error]),
             known=other.known and self.known,
@@ -95,6 +102,10 @@ def of_a_fault(
 def gist_of(message: str) -> str:
     """Its first line, without what is particular to a shape or a process."""
     return " ".join(PARTICULARS.sub("", message.partition("\n")[0]).split())
+
+
+def fill_in(reason: str) -> str | None:
+    return found[1] if (found := FILL.search(reason)) else None
 
 
 def added_up(

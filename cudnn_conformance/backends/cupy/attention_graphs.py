@@ -104,13 +104,16 @@ class Offer:
     @cached_property
     def every_forward(self) -> Plans:
         """Where the frontend takes cuDNN's fused operation, the spelled-out graph has others."""
-        return self.forward("COMPOSITE", is_training=True) | self.training | self.inference
+        plans = dict(self.training)
+        with suppress(Unsupported):
+            plans = plans | self.forward("COMPOSITE", is_training=True) | plans
+        with suppress(Unsupported):
+            plans |= self.inference
+        return plans
 
     def engines(self, operation: str | None) -> list[Engine]:
         with suppress(Unsupported):
-            if operation == "fwd":
-                return [*dict.fromkeys([*self.training, *self.every_forward])]
-            return [*self.backward]
+            return [*(self.every_forward if operation == "fwd" else self.backward)]
         return []
 
     def plan(self, engine: Engine) -> Plan:

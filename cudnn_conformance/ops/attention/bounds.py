@@ -23,6 +23,9 @@ class Spread:
         self.squares["y"] = self.squares.pop("ddy")
         self.heaviest = np.zeros((case.n, case.heads, case.q, 1))  # of each query's weights
         self.floor = storage.smallest / storage.unit  # below it, a weight has fewer digits
+        # The part of a row's error that differs by key: it is rounded in turn, and dY · V errs too.
+        unit = case.precision.product_unit
+        self.uneven = max(unit, case.precision.accumulator.unit / unit)
         self.largest_logit = 0.0
         self.head: Any = None
         self.shares: Tensors = {}  # of that head, in the gradients of its keys and values
@@ -41,7 +44,7 @@ class Spread:
         row_error = np.sqrt(np.vecdot(dY**2, Y**2 + of_y))[:, None]
         dS = abs(terms["dS"])
         dS += floor * max(1, 1 / scale)
-        dS += P * (row_error * self.case.precision.product_unit)  # that error is rounded in turn
+        dS += P * (row_error * self.uneven)
         squares["dq"][own][rows] = (scale * (np.sqrt(dS**2 @ K**2) + row_error * abs(P @ K))) ** 2
         dS += P * row_error
         dS *= dS

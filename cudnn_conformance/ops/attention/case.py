@@ -18,7 +18,7 @@ USUAL = -1  # for a word that is left out, and so follows from others
 FOLLOWS = {"kvheads": "heads", "kv": "q", "dv": "d"}
 SCALES, MOST_DROPOUT = (0.0001, 100), 0.9  # past these, fp16 overflows
 MOST_LOGITS = 2**23  # that the reference solves per fill, unless that leaves a tile without a query
-TILE = 128
+TILE = 64
 PER_HEAD = 128 * PER_TURN
 
 
@@ -32,7 +32,7 @@ class Attention(Case):
         *("bias", "mask", "ragged", "scale", "dropout", "dtype", "layout"),
     )
     layouts = ("bhsd", "bshd")
-    derived = ("group",)
+    derived = ("group", "only_causal")
     # Not every framework has a forward kernel for inference alone, or the gradient of a bias.
     optional_results: ClassVar[tuple[str, ...]] = ("y_infer", "dbias")
     fills: ClassVar[tuple[Fill, ...]] = (Fill.LEVEL, Fill.REAL, Fill.HIGH, Fill.LOW)
@@ -86,6 +86,12 @@ class Attention(Case):
     def looks_back_only(self) -> bool:
         return self.causal or self.causalend or bool(self.window)
 
+    @property
+    def only_causal(self) -> bool:
+        """Whether a framework's flag says it all, so that the case needs no mask."""
+        is_causal = self.causal or (self.causalend and self.q == self.kv)
+        return is_causal and not (self.window or self.ragged or self.bias or self.mask)
+
     @cached_property
     def lengths(self) -> list[tuple[int, int]]:
         """Each sample's queries and keys. The first of several is whole, and none is empty."""
@@ -111,22 +117,27 @@ class Attention(Case):
         return np.where(self.is_live, first, 0), np.where(self.is_live, end, self.kv)
 
     @property
+    def stretch(self) -> int:
+        """So many queries have one that is solved. It divides a tile, so that none goes without."""
+        return min(2 ** ((self.logits - 1) // MOST_LOGITS).bit_length(), TILE)
+
+    @property
     def solved_queries(self) -> int:
-        """Per head. The others get no upstream gradient, so the sums over queries stay exact."""
-        affordable = MOST_LOGITS * self.q // self.logits
-        return min(max(affordable, math.ceil(self.q / TILE) + 2), self.q)
+        """Per head, besides those at the edges."""
+        return math.ceil(self.q / self.stretch)
 
     @property
     def solved(self) -> np.ndarray | None:
-        """The first and the last query of each head, and one from each stretch between them."""
+        """The others get no upstream gradient, so the sums over queries stay exact."""
         if self.solved_queries == self.q:
             return None
-        edges = np.linspace(1, self.q - 1, self.solved_queries - 1).astype(int)
-        size = (self.n, self.heads, len(edges) - 1)
+        starts = np.arange(0, self.q, self.stretch)
+        ends, size = np.minimum(starts + self.stretch, self.q), (self.n, self.heads, len(starts))
         solved = np.zeros((self.n, self.heads, self.q), bool)
-        picks = np.random.RandomState(0).randint(edges[:-1], edges[1:], size)
-        np.put_along_axis(solved, picks, True, axis=2)
+        np.put_along_axis(solved, np.random.RandomState(0).randint(starts, ends, size), True, 2)
         solved[..., [0, -1]] = True
+        for sample, (queries, _) in enumerate(self.lengths):
+            solved[sample, :, queries - 1 : queries + 1] = True
         return solved
 
     def products_over(self, queries: int) -> int:

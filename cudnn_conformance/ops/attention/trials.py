@@ -54,5 +54,5 @@ def attention_effort(case: Attention) -> Effort:
     tensors = sum(case.sizes.values()) - case.logits * bool(case.dropout)
     host_bytes = BYTES_PER_ELEMENT * tensors + 16 * case.logits * bool(case.dropout)
     solved = case.solved_queries
-    part = f"{solved:,} of {case.q:,} queries in each head" if solved < case.q else None
+    part = f"one query in {case.stretch}" if solved < case.q else None
     return Effort(case.products, case, case.products_over(solved), host_bytes, part)

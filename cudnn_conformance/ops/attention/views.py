@@ -64,7 +64,8 @@ def rows_to_empty(case: Attention) -> np.ndarray:
 
 
 def attention_views(case: Attention) -> list[View]:
-    views = views_of_each_tensor(case)
+    # The first sample's mask could leave a query of a shorter one without a key.
+    views = [v for v in views_of_each_tensor(case) if not case.ragged or v.name != "broadcast-mask"]
     if (case.q, case.d) == (case.kv, case.dv):
         views.append(PackedQkv("packed", ("q", "k", "v")))
     views += [Additive("float32", (n,), True) for n in ("bias", "mask") if n in case.input_shapes]

@@ -54,6 +54,8 @@ class Failures:
             return f"before, the error was only {mild.share_of_bound:.3g} times its bound"
         if has_grown(mild.error, grave.error):  # on integers, any error is infinitely many bounds
             return f"before, the error was only {mild.error:.3g}"
+        if mild.needs_extreme_values and not grave.needs_extreme_values:
+            return "before, only under very high or very low logits"
         had_room = 2 * mild.failures <= old.attempts or (
             was.steady_cards and mild.failures < old.attempts
         )

@@ -1,18 +1,22 @@
-"""cuDNN gives attention's engines new numbers from one version to the next."""
+"""The gate on attention, whose engines get new numbers from one version of cuDNN to the next."""
 
 import json
 
 import pytest
 
+from cudnn_conformance.records.symptoms import added_up
 from tests.folders import failed, invoke, passed, write_run, wrong
 
 CASE = "attention-n1-heads2-q576-d64-bf16-bhsd"
 
 
-def chosen(engine, case=CASE):
+def chosen(engine, *fills):
     calls = [{"operation": "bwd", "engine": engine}]
-    symptoms = [wrong("not-finite", "dq", f"bwd:{engine}", "bwd")]
-    return failed(case=case, symptoms=symptoms, passes={"bwd": {"cudnn": True, "calls": calls}})
+    reasons = ([f"dq ({fill} fill) has 8 elements wrong"] for fill in fills or ["low"])
+    symptoms = added_up(
+        [wrong("not-finite", "dq", f"bwd:{engine}", "bwd", reasons=r)] for r in reasons
+    )
+    return failed(case=CASE, symptoms=symptoms, passes={"bwd": {"cudnn": True, "calls": calls}})
 
 
 def swept(offered, bad):
@@ -28,6 +32,8 @@ def swept(offered, bad):
     [
         (chosen(2), chosen(6), "9.19.0", []),
         (chosen(2), chosen(6), "9.14.0", ["new-failure"]),
+        (chosen(2, "low"), chosen(6, "low", "real"), "9.19.0", ["new-failure"]),
+        (chosen(2, "real"), chosen(6, "level", "low"), "9.19.0", []),
         (swept((2, 1), [2]), swept((6, 7), [6]), "9.19.0", []),
         (swept((2, 1), [2]), swept((6, 7), [6, 7]), "9.19.0", ["new-failure"]),
         (swept((2, 1), [1]), swept((6, 7), [6]), "9.19.0", ["fixed", "new-failure"]),
