@@ -1,7 +1,7 @@
 """Scaled dot-product attention: softmax(scale · Q·Kᵀ + bias) · V, and its gradients.
 
 Tensors are (sample, head, position, channel). It solves a block of one head's queries at a time,
-so that no more than `BLOCK` logits exist at once.
+of `BLOCK` logits or as many as the head's keys have elements.
 """
 
 from collections.abc import Callable, Sequence
@@ -35,15 +35,16 @@ def attention(
     `lengths` has each sample's queries and keys; the rest is padding. `keep` says which weights
     survive dropout. `watch` is shown the terms of each block.
     """
-    (n, heads, queries, _), (_, kv_heads, keys, _) = q.shape, k.shape
+    (n, heads, queries, d), (_, kv_heads, keys, _) = q.shape, k.shape
     y, dq, dk, dv = (np.zeros(tensor.shape) for tensor in (dy, q, k, v))
     dbias = np.zeros(() if bias is None else bias.shape)
+    block = max(BLOCK // keys, d)
     for sample, head in np.ndindex(n, heads):
         own, shared = (sample, head), (sample, head // (heads // kv_heads))
         K, V = k[shared].astype(float), v[shared].astype(float)
         q_length, kv_length = lengths[sample] if lengths else (queries, keys)
         wanted = np.arange(queries) if solved is None else np.flatnonzero(solved[own])
-        for rows in np.array_split(wanted, min(len(wanted) * keys // BLOCK + 1, len(wanted))):
+        for rows in np.split(wanted, range(block, len(wanted), block)):
             Q, dY = q[own][rows].astype(float), dy[own][rows].astype(float)
             sees = visible(rows, keys, q_length, kv_length, causal, at_end, window)
             if mask is not None:

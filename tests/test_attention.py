@@ -51,12 +51,20 @@ def test_an_id_leaves_out_what_follows_from_other_words():
         ("scale1000", "must lie between"),
         ("dropout1", "past the limit"),
         ("kv99999999-dropout0.1", "the limit is"),
+        ("window" + "9" * 23, "past the limit"),
+        ("dv" + "9" * 400, "the limit is"),
         ("nchw", "not a word of attention"),
     ],
 )
 def test_a_bad_id_names_its_cause(words, cause):
     with pytest.raises(CaseError, match=cause):
         parse_case(f"attention-n2-heads4-q8-d8-{words}-fp16-bhsd")
+
+
+@pytest.mark.parametrize("digits", [9, 400])
+def test_an_absurd_head_size_is_named(digits):
+    with pytest.raises(CaseError, match=r"'d9+' is past the limit"):
+        parse_case(f"attention-n1-heads1-q1-d{'9' * digits}-fp16-bhsd")
 
 
 def test_no_query_of_any_tier_is_left_without_a_key():

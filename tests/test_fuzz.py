@@ -23,6 +23,11 @@ def test_a_seed_always_gives_the_same_cases():
     assert not set(fuzzed(50, seed=2)) & set(CASES[:50])
 
 
+def test_the_suite_of_an_op_gets_as_many_cases_as_were_asked_for(suites):
+    run = suites("--fuzz", 5, "--seed", 1, "--suite", "bnorm")
+    assert [*run.by_case] == [case.id for case in CASES if case.op == "bnorm"][:5]
+
+
 def edges_of(case):
     axes = list(zip(case.size, case.kernel, case.stride, case.pad, case.dilation, strict=True))
     return {

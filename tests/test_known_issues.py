@@ -59,6 +59,12 @@ def test_each_condition_narrows_the_match(known, matching, missing):
     assert known(missing).annotated(record).known is None
 
 
+@pytest.mark.parametrize(("scale", "issue"), [("0.125", "mine"), ("<0.01", None)])
+def test_a_scale_that_the_id_leaves_out_has_its_true_value(known, scale, issue):
+    record = as_read(failed(case="attention-n1-heads1-q2-d64-fp16-bhsd", symptoms=[SYMPTOM]))
+    assert known(f'case = {{ scale = "{scale}" }}').annotated(record).known == issue
+
+
 def test_a_known_engine_does_not_hide_a_new_one(known):
     assert not known('engine = "wgrad:20"').annotated(failure(SYMPTOM, wrong())).known
 
@@ -98,6 +104,7 @@ def test_an_issue_is_stale_only_if_all_that_it_covers_ran_and_passed(known):
         (HEAD + "case = { n = 1, N = 2 }", "'n' is given twice"),
         (HEAD + "case = { kernal = 3 }", "did you mean 'kernel'"),
         (HEAD + 'case = { dtype = "half" }', "dtype = 'half' is not valid"),
+        (HEAD + 'case = { kv = "%128=200" }', "remainder that is not below its divisor"),
         (HEAD + "suite = conv", "line 4"),
         (HEAD.replace("[[issue]]", "[issue]"), r"must begin with the line \[\[issue\]\]"),
     ],

@@ -87,6 +87,11 @@ def test_a_plan_that_outlives_its_strides_names_the_twin(viewed):
     assert "--suite views -k sliced-dy" in record["rerun"]
 
 
+def test_shrink_asks_which_view_is_meant(suites):
+    done = suites.command("shrink", CONV, "--suite", "views")
+    assert (done.returncode, "choose with -k from transposed-x, " in done.stderr) == (4, True)
+
+
 def test_a_view_that_fails_alone_too_has_no_culprit(viewed):
     _, record = viewed("wrong")
     assert (record["verdict"], record["culprit"]) == ("mismatch", None)

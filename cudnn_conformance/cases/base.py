@@ -65,6 +65,10 @@ class Case(ABC):
             return set(value) == {PER_AXIS_DEFAULTS[field]}
         return value == self.__dataclass_fields__[field].default
 
+    def value_of(self, name: str) -> Any:
+        """Of a word of the id, or a derived one. None for another op's."""
+        return getattr(self, "size" if name == "in" else name, None)
+
     @classmethod
     def required_fields(cls) -> list[str]:
         required = {field.name for field in fields(cls) if field.default is MISSING}

@@ -25,7 +25,10 @@ class Planner:
 
     @cached_property
     def own_cases(self) -> list[Case]:
-        return [*map(parse_case, self.options.cases), *fuzzed(self.options.fuzz, self.options.seed)]
+        given = self.options
+        names_ops = given.suites and {*given.suites} <= CASE_TYPES.keys()
+        drawn = fuzzed(given.fuzz, given.seed, given.suites if names_ops else CASE_TYPES)
+        return [*map(parse_case, given.cases), *drawn]
 
     def takes(self, suite: str) -> bool:
         if self.options.speed or suite == "speed":

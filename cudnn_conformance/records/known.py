@@ -91,7 +91,7 @@ def concerns(entry: Entry, record: Record) -> bool:
         return "case" not in entry
     case = parse_case(record.case)
     return all(
-        any(meets(getattr(case, "size" if name == "in" else name, None), one) for one in wanted)
+        any(meets(case.value_of(name), one) for one in wanted)
         for name, wanted in entry["case"].items()
     )
 

@@ -1,5 +1,6 @@
 """Reading a file of known issues. docs/failures.md describes its keys."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -83,4 +84,9 @@ def condition(name: str, wanted: Any) -> list[str]:
         raise TomlError(f"a case has no {name!r}{did_you_mean(name, CONDITIONS)}")
     if name in NAMED_VALUES:
         return choices(name, wanted, "|".join(NAMED_VALUES[name]), NAMED_VALUES[name][0])
-    return choices(name, wanted, rf"true|false|{REMAINDER}|\d+\.?\d*(e-\d+)?|{COMPARISON}", ">=5")
+    pattern = rf"true|false|{REMAINDER}|\d+\.?\d*(e-\d+)?|{COMPARISON}"
+    values = choices(name, wanted, pattern, ">=5")
+    for found in filter(None, (re.fullmatch(REMAINDER, value) for value in values)):
+        if int(found[3] or 0) >= int(found[2]):
+            raise TomlError(f"{name} = {found[0]!r} has a remainder that is not below its divisor")
+    return values

@@ -68,4 +68,4 @@ FIELDS = (
         r'custom_call_target="+__cudnn\$(conv\w+)"',
     ),
 )
-FORMS = (Form("XLA's convolution", FIELDS, read, cue="dim_labels", looks_back=True),)
+FORMS = (Form("XLA's call", FIELDS, read, cue="dim_labels", looks_back=True),)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...cases import BOOLEAN, FLOAT64, Case, CaseError, Float, Shape
-from ...cases.base import word
+from ...cases.base import MAX_STEP, word
 from ...cases.effort import PER_TURN
 from ...cases.simpler import smaller
 from ...numerics import Fill
@@ -17,6 +17,7 @@ from ...numerics import Fill
 USUAL = -1  # for a word that is left out, and so follows from others
 FOLLOWS = {"kvheads": "heads", "kv": "q", "dv": "d"}
 SCALES, MOST_DROPOUT = (0.0001, 100), 0.9  # past these, fp16 overflows
+MOST_CHANNELS = 2**16
 MOST_LOGITS = 2**23  # that the reference solves per fill, unless that leaves a tile without a query
 TILE = 64
 PER_HEAD = 128 * PER_TURN
@@ -59,6 +60,9 @@ class Attention(Case):
         for field, leader in FOLLOWS.items():
             if getattr(self, field) == USUAL:
                 object.__setattr__(self, field, getattr(self, leader))
+        for field, most in (("d", MOST_CHANNELS), ("window", MAX_STEP)):
+            if (value := getattr(self, field)) > most:
+                raise CaseError(f"'{word(field, value)}' is past the limit of {most:,}")
         if math.isclose(self.scale * math.sqrt(self.d), 1, rel_tol=1e-5):  # as logs print it
             object.__setattr__(self, "scale", float(USUAL))
         super().__post_init__()
@@ -67,6 +71,9 @@ class Attention(Case):
         if field in FOLLOWS:
             return getattr(self, field) == getattr(self, FOLLOWS[field])
         return super().is_default(field)
+
+    def value_of(self, name: str) -> Any:
+        return self.factor if name == "scale" else super().value_of(name)
 
     @property
     def factor(self) -> float:
