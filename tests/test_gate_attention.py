@@ -50,3 +50,14 @@ def test_engines_are_paired_by_their_place_in_the_offer(tmp_path, before, after,
     decision = json.loads(invoke("gate", *folders, "--format", "json").stdout)
     assert sorted(change["change"] for change in decision["changes"]) == changes
     assert decision["not_tested"]["features"] == ["fp8 attention", "paged attention"]
+
+
+def test_the_failures_that_both_sides_have_are_named_beside_a_new_one(tmp_path):
+    known, unknown, folders = chosen(6), failed(), []
+    known.symptoms[0].known = "wide-heads"
+    other = {"case": CASE.replace("576", "64")}
+    for name, last in (("before", passed(**other)), ("after", failed(**other))):
+        folders.append(write_run(tmp_path / name, [known, unknown, last]))
+    text = invoke("gate", *folders).stdout
+    assert "REGRESSION" in text
+    assert "both sides have: mismatch, dgrad engine 5 (1); wide-heads (1)." in text

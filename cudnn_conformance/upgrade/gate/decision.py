@@ -14,6 +14,7 @@ from .policy import Policy
 from .runs import Run
 
 VERDICTS = {0: "safe", 1: "regression", 2: "cannot tell"}
+MOST_OLD_NAMES = 50
 NO_CHANGE = "No change was tested: both sides ran the same software, with the same settings."
 
 
@@ -77,6 +78,13 @@ def importance(changes: Sequence[Change]) -> tuple[bool, int]:
     return not changes[0].blocks, -len(changes)
 
 
+def old_in_words(counts: Counter[str]) -> str:
+    names = sorted(counts, key=lambda name: (-counts[name], name))
+    told = [f"{name} ({counts[name]:,})" for name in names[:MOST_OLD_NAMES]]
+    told += [f"and {len(names) - len(told):,} more"] * (len(names) > len(told))
+    return f"Old failures, which both sides have: {'; '.join(told)}."
+
+
 def decide(before: Run, after: Run, policy: Policy) -> Decision:
     flaws = list(evidence.flaws(before))
     comparison = Comparison(before, after, policy.thresholds, is_baseline_whole=not flaws)
@@ -88,6 +96,8 @@ def decide(before: Run, after: Run, policy: Policy) -> Decision:
         for waiver in policy.waivers
         if id(waiver) not in used
     ]
+    if comparison.failures.old:
+        notes.append(old_in_words(comparison.failures.old_by_name))
     if before.folder.resolve() == after.folder.resolve():
         notes.append("Both sides are the same folder.")
     if len(seeds := {listed(evidence.seeds(run)) for run in (before, after)} - {""}) > 1:

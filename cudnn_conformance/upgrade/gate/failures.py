@@ -1,5 +1,6 @@
 """Which failures of the candidate are new, and which of the baseline are gone."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +21,7 @@ class Failures:
     after: Run
     significance: float
     old: int = field(default=0, init=False)
+    old_by_name: Counter[str] = field(default_factory=Counter, init=False)
 
     def new_ones(self, key: Key, old: Test | None, new: Test) -> Iterator[Change]:
         """`old` is None for a test without a baseline."""
@@ -27,8 +29,10 @@ class Failures:
             news = [(seen, how) for seen in group if (how := self.novelty(key, old, new, seen))]
             if news:
                 yield self.failed(key, new, [seen for seen, _ in news], news[0][1])
-            else:
-                self.old += old is not None or not (new.is_fuzzed and group[0].symptom.known)
+            elif old is not None or not (new.is_fuzzed and group[0].symptom.known):
+                self.old += 1
+                symptoms = (seen.symptom for seen in group)
+                self.old_by_name.update({s.known or s.resembles or s.cause for s in symptoms})
 
     def novelty(self, key: Key, old: Test | None, new: Test, seen: Seen) -> str | None:
         """What the baseline had instead, unless the failure is an old one."""
