@@ -118,7 +118,8 @@ def test_the_reference_agrees_with_keras_on_torch():
     assert names_with("pass", keras_run("torch")) == BY_NAME.keys()
 
 
-def test_tensorflow_calls_cudnn_as_the_criteria_say():
+def test_tensorflow_calls_cudnn_as_the_criteria_say(monkeypatch):
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "0")  # then every processor sums in half types
     run = keras_run("tensorflow")
     fast = ("default", "dropout", "right-padded-mask", "go-backwards")
     assert names_with("pass", run) == {f"{m}-{name}" for m in ("lstm", "gru") for name in fast}

@@ -8,10 +8,15 @@ import numpy as np
 from .. import BACKENDS
 from ..common import Settings
 
+attention_overrides: dict[str, str] = {}
+
 
 def start(settings: Settings) -> str:
     version: str = import_module(BACKENDS[settings.backend].module).start(settings)
     restore_defaults(settings.backend)
+    if settings.device == "cpu" and settings.backend != "jax":
+        # Their CPU kernels accumulate in half types: compute in fp32 and round once.
+        attention_overrides["dtype"] = "float32"
     # Keras reads these once, on import.
     os.environ["KERAS_BACKEND"] = settings.backend
     os.environ["KERAS_TORCH_DEVICE"] = "cuda" if settings.device == "gpu" else "cpu"

@@ -10,6 +10,7 @@ import numpy as np
 from ...cases import Tensors
 from ...keras_layers.attention import KerasAttention
 from ..common import CACHED_CASES, Passes, Repeatable
+from . import attention_overrides
 
 
 def run(case: KerasAttention, inputs: Tensors) -> Passes:
@@ -45,7 +46,7 @@ def launched(case: KerasAttention, inputs: Tensors) -> Passes:
 @lru_cache(maxsize=CACHED_CASES)
 def layer_of(case: KerasAttention) -> Any:
     layer = keras.layers.MultiHeadAttention(
-        **case.config, use_bias=False, kernel_initializer="zeros", seed=0
+        **case.config | attention_overrides, use_bias=False, kernel_initializer="zeros", seed=0
     )
     width = case.heads * case.d
     layer.build((case.n, case.q, width), (case.n, case.kv, width))
