@@ -34,7 +34,8 @@ class Task(ABC):
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         tests = list(filter(None, map(test_of, session.items)))
         cases = len(set(self.options.cases))
-        if cases == 1 and len(variants := {check.variant: 0 for check, _ in tests}) > 1:
+        variants = dict.fromkeys(check.variant for check, _ in tests)
+        if cases == 1 and len(variants) > 1:
             named = ", ".join("-".join(variant) for variant in variants)
             raise pytest.UsageError(f"{self.name} takes one variant; choose with -k from {named}")
         if len(tests) != cases or cases > self.most_cases:
