@@ -89,6 +89,10 @@ NAN = {"kind": Kind.NOT_FINITE, "error": None}
             "cudnn-attention-half-tile-nan",
             {"case": "attention-n1-heads2-q576-d64-causal-bf16-bhsd"},
         ),
+        (
+            "cudnn-attention-wide-heads-nan",
+            {"case": "attention-n1-heads2-q384-kv256-d192-dv128-bf16-bhsd"},
+        ),
         ("cudnn-attention-one-query-nan", {"case": "attention-n2-heads2-q1-kv128-d64-bf16-bhsd"}),
         ("torch-attention-stale-dy-strides", {"reasons": ["dq (real fill) has 9 wrong"]}),
         (
