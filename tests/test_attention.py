@@ -61,6 +61,17 @@ def test_a_bad_id_names_its_cause(words, cause):
         parse_case(f"attention-n2-heads4-q8-d8-{words}-fp16-bhsd")
 
 
+@pytest.mark.parametrize(
+    "word", ["kvheads", "kv", "dv", "window", "bias", "mask", "scale", "dropout"]
+)
+def test_the_example_for_a_word_without_its_value_can_be_copied(word):
+    bare = f"attention-n2-heads2-q9-d16-{word}-fp16-bhsd"
+    with pytest.raises(CaseError, match="write it like") as error:
+        parse_case(bare)
+    example = str(error.value).split("'")[-2]
+    assert example in parse_case(bare.replace(f"-{word}-", f"-{example}-")).id.split("-")
+
+
 @pytest.mark.parametrize("digits", [9, 400])
 def test_an_absurd_head_size_is_named(digits):
     with pytest.raises(CaseError, match=r"'d9+' is past the limit"):

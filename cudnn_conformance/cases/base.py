@@ -32,6 +32,7 @@ class Case(ABC):
     op: ClassVar[str]
     modes: ClassVar[tuple[str, ...]] = ()
     words: ClassVar[tuple[str, ...]]  # the fields, in the order of the canonical id
+    examples: ClassVar[dict[str, str]] = {}  # for errors, where that of a word's type would mislead
     layouts: ClassVar[tuple[str, ...]] = LAYOUTS
     derived: ClassVar[tuple[str, ...]] = ()  # the properties that a known issue may name
     optional_results: ClassVar[tuple[str, ...]] = ()  # judged if a backend has them

@@ -57,6 +57,11 @@ def field_type(kind: type[Case], field: str) -> Any:
     return kind.__dataclass_fields__[field].type
 
 
+def syntax(kind: type[Case], field: str) -> tuple[str, str]:
+    pattern, example = SYNTAX[field_type(kind, field)]
+    return pattern, kind.examples.get(field, example)
+
+
 def flags(kind: type[Case]) -> list[str]:
     return [field for field in kind.words if field_type(kind, field) is bool]
 
@@ -79,7 +84,7 @@ def read_word(kind: type[Case], word: str) -> tuple[str, Any]:
     if prefix not in prefixes(kind):
         raise CaseError(f"{word!r} is not a word of {kind.op}{suggestion(kind, word, prefix)}")
     field, value = prefixes(kind)[prefix], word.removeprefix(prefix)
-    pattern, example = SYNTAX[field_type(kind, field)]
+    pattern, example = syntax(kind, field)
     if not re.fullmatch(pattern, value):
         cause = "cannot be negative" if "-" in value else "cannot be read"
         raise CaseError(f"{word!r} {cause}; write it like '{prefix}{example}'")
@@ -109,4 +114,4 @@ def describe(kind: type[Case], field: str) -> str:
         what = "type" if field == "dtype" else field
         return f"a {what}: one of {', '.join(kind.choices()[field])}"
     prefix = "in" if field == "size" else field
-    return f"the word '{prefix}', as in '{prefix}{SYNTAX[field_type(kind, field)][1]}'"
+    return f"the word '{prefix}', as in '{prefix}{syntax(kind, field)[1]}'"

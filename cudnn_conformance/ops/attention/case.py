@@ -32,6 +32,12 @@ class Attention(Case):
         *("n", "heads", "kvheads", "q", "kv", "d", "dv", "causal", "causalend", "window"),
         *("bias", "mask", "ragged", "scale", "dropout", "dtype", "layout"),
     )
+    examples: ClassVar[dict[str, str]] = {
+        "kvheads": "1",
+        "bias": "1x1",
+        "mask": "1x1",
+        "dropout": "0.1",
+    }
     layouts = ("bhsd", "bshd")
     derived = ("group", "only_causal")
     # Not every framework has a forward kernel for inference alone, or the gradient of a bias.
