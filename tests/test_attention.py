@@ -119,22 +119,38 @@ def test_a_sampled_case_is_exact_for_the_whole_and_bounds_every_query(monkeypatc
     monkeypatch.setattr(case_module, "MOST_LOGITS", 2**12)
     case = parse_case("attention-n1-heads2-kvheads1-q300-d8-causal-bias1x1-bf16-bhsd")
     assert effort(case).part == "one query in 64"
-    assert (case.solved[0, 0] != case.solved[0, 1]).any()
     for trial in trials_of(case, attention, 0):
-        whole = attention(**trial.inputs, **case.parameters | {"solved": None})
+        whole, solved = attention(**trial.inputs, **case.parameters), trial.inputs["dy"].any(-1)
+        assert (solved[0, 0] != solved[0, 1]).any()
         assert flawed(case, trial, whole) == set()
         for value in (np.nan, 100):
-            whole["y"][0, 0, np.flatnonzero(~case.solved[0, 0])[0]] = value
+            whole["y"][0, 0, np.flatnonzero(~solved[0, 0])[0]] = value
             assert flawed(case, trial, whole) == {"y"}
 
 
 @pytest.mark.parametrize("words", ["n1-heads2-q30000", "n3-heads1-q8192-ragged", "n1-heads1-q2897"])
 def test_a_sample_has_a_query_of_every_tile_and_both_at_the_edge_of_the_padding(words):
     case = parse_case(f"attention-{words}-d8-bf16-bhsd")
-    assert 0 < case.solved.mean() < 0.51
-    assert np.add.reduceat(case.solved, range(0, case.q, 64), axis=2).all()
-    for own, (queries, _) in zip(case.solved, case.lengths, strict=True):
-        assert own[:, queries - 1 : queries + 1].all()
+    for fill in case.fills:
+        solved = make_inputs(case, fill, 0)["dy"].any(-1)
+        assert 0 < solved.mean() < 0.51
+        assert np.add.reduceat(solved, range(0, case.q, 64), axis=2).all()
+        for own, (queries, _) in zip(solved, case.lengths, strict=True):
+            assert own[:, queries - 1 : queries + 1].all()
+
+
+def test_no_wrong_query_of_a_sampled_case_escapes_every_seed(monkeypatch):
+    monkeypatch.setattr(case_module, "MOST_LOGITS", 2**10)
+    case = parse_case("attention-n1-heads1-q64-d8-bf16-bhsd")
+    assert effort(case).part == "one query in 4"
+    escaped = set(range(case.q))
+    for trial in (trial for seed in range(10) for trial in trials_of(case, attention, seed)):
+        right = attention(**trial.inputs, **case.parameters)["y"]
+        for query in [*escaped]:
+            y = right + 0.25 * (np.arange(case.q) == query)[:, None]
+            if trial.fill is not Fill.LEVEL and flawed(case, trial, {"y": y}):
+                escaped.remove(query)
+    assert escaped == set()
 
 
 def test_32768_tokens_are_solved_in_little_memory():

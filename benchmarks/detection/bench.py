@@ -48,7 +48,7 @@ class Bench:
         pairs = zip(self.trials, self.sound, strict=True)
         self.answered = [trial.as_run(right)[0] for trial, right in pairs]
         self.attention_rules = None
-        if isinstance(case, Attention) and case.solved is None:
+        if isinstance(case, Attention) and not case.is_sampled:
             self.normal = case.fills.index(Fill.REAL)
             trial = self.answered[self.normal]
             self.attention_rules = AttentionRules(case, trial.problem.inputs, trial.expected)

@@ -69,7 +69,8 @@ class Spread:
 
 def answers_and_bounds(case: Attention, problem: Problem) -> tuple[Tensors, Bounds]:
     spread = Spread(case)
-    answers = problem.reference(**problem.inputs, watch=spread)
+    solved = problem.inputs["dy"].any(-1) if case.is_sampled else None
+    answers = problem.reference(**problem.inputs, solved=solved, watch=spread)
     spread.end_head()
     storage, held_as = case.precision.storage, case.precision.accumulator.carrier
     unit = ROUNDINGS * case.precision.product_unit
@@ -85,7 +86,7 @@ def answers_and_bounds(case: Attention, problem: Problem) -> tuple[Tensors, Boun
         roundings = 1 + case.group if name in ("dk", "dv") else 2  # by half a subnormal at most
         bound += unit * abs(answer) + roundings / 2 * storage.smallest
         answers[name], bounds[name] = answer.astype(held_as), bound.astype(held_as)
-    if (solved := case.solved) is not None:
+    if solved is not None:
         # Any mean of values lies among them.
         bounds["y"][~solved] = (1 + unit) * abs(problem.inputs["v"]).max() / (1 - case.dropout)
     if not case.dropout:

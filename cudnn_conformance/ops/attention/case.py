@@ -140,18 +140,8 @@ class Attention(Case):
         return math.ceil(self.q / self.stretch)
 
     @property
-    def solved(self) -> np.ndarray | None:
-        """The others get no upstream gradient, so the sums over queries stay exact."""
-        if self.solved_queries == self.q:
-            return None
-        starts = np.arange(0, self.q, self.stretch)
-        ends, size = np.minimum(starts + self.stretch, self.q), (self.n, self.heads, len(starts))
-        solved = np.zeros((self.n, self.heads, self.q), bool)
-        np.put_along_axis(solved, np.random.RandomState(0).randint(starts, ends, size), True, 2)
-        solved[..., [0, -1]] = True
-        for sample, (queries, _) in enumerate(self.lengths):
-            solved[sample, :, queries - 1 : queries + 1] = True
-        return solved
+    def is_sampled(self) -> bool:
+        return self.solved_queries < self.q
 
     def products_over(self, queries: int) -> int:
         per_logit = 2 * (self.d + self.dv) + 128
@@ -195,7 +185,6 @@ class Attention(Case):
             "window": self.window,
             "lengths": self.lengths,
             "dropout": self.dropout,
-            "solved": self.solved,
         }
 
     def storage(self, tensor: str) -> Float:

@@ -20,9 +20,21 @@ def draw_attention(case: Attention, fill: Fill, rng: Generator) -> Tensors:
     tensors = level(case, rng) if fill is Fill.LEVEL else normal(case, SHIFTS.get(fill, 0), rng)
     if case.mask:
         tensors["mask"] = some_keys(case, case.shapes["mask"], rng)
-    if (solved := case.solved) is not None:
-        tensors["dy"][~solved] = 0
+    if case.is_sampled:
+        tensors["dy"][~some_queries(case, rng)] = 0  # so the sums over queries stay exact
     return tensors
+
+
+def some_queries(case: Attention, rng: Generator) -> np.ndarray:
+    """One of each stretch at random, and those at the ends and at the edge of the padding."""
+    starts = np.arange(0, case.q, case.stretch)
+    ends, size = np.minimum(starts + case.stretch, case.q), (case.n, case.heads, len(starts))
+    chosen = np.zeros((case.n, case.heads, case.q), bool)
+    np.put_along_axis(chosen, rng.integers(starts, ends, size), True, 2)
+    chosen[..., [0, -1]] = True
+    for sample, (queries, _) in enumerate(case.lengths):
+        chosen[sample, :, queries - 1 : queries + 1] = True
+    return chosen
 
 
 def normal(case: Attention, shift: int, rng: Generator) -> Tensors:

@@ -53,6 +53,5 @@ def attention_trials(given: Assignment) -> tuple[Trial, ...]:
 def attention_effort(case: Attention) -> Effort:
     tensors = sum(case.sizes.values()) - case.logits * bool(case.dropout)
     host_bytes = BYTES_PER_ELEMENT * tensors + 16 * case.logits * bool(case.dropout)
-    solved = case.solved_queries
-    part = f"one query in {case.stretch}" if solved < case.q else None
-    return Effort(case.products, case, case.products_over(solved), host_bytes, part)
+    part = f"one query in {case.stretch}" if case.is_sampled else None
+    return Effort(case.products, case, case.products_over(case.solved_queries), host_bytes, part)
