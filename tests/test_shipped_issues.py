@@ -62,6 +62,12 @@ def test_an_issue_excuses_its_own_failure_and_no_other(issue):
     assert [c for c in others if excuse(issue, **c) or excuse(issue, beside=True, **c)] == []
 
 
+@pytest.mark.parametrize("neighbour", ["q", "k", "v", "bias", "y", "stats", "dy", "dq", "dbias"])
+def test_an_overrun_is_the_same_defect_whatever_lies_behind_the_workspace(neighbour):
+    issue = "cudnn-attention-dbias-overruns"
+    assert excuse(issue, beside=True, tensor=neighbour) == issue
+
+
 NAN = {"kind": Kind.NOT_FINITE, "error": None}
 
 
