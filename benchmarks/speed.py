@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 from cudnn_conformance.records.folder import new_folder
 
+from .detection.faults import kind_of
 from .ops import tier
 from .running import Measured, measure, records_in, run_suites
 
@@ -41,6 +42,9 @@ def main() -> None:
             scale(folder, given.usual, options)
 
 
+IN_THE_PLAIN_FILE = ("conv", "convtranspose", "pool", "bnorm", "rnn")
+
+
 def show(title: str, run: Measured) -> None:
     print(f"{title:<24}{run.seconds:>7.1f} s   {run.last_line}", flush=True)
 
@@ -48,7 +52,7 @@ def show(title: str, run: Measured) -> None:
 def floor(folder: Path, backend: str, every: int, options: list[str]) -> None:
     cases = folder / "cases.txt"
     # Attention's time is that of cuDNN's compiler, whoever calls it.
-    plain_ones = [case for case in tier("standard") if case.op != "attention"]
+    plain_ones = [case for case in tier("standard") if kind_of(case) in IN_THE_PLAIN_FILE]
     cases.write_text("\n".join(case.id for case in plain_ones[every // 2 :: every]))
     command = [sys.executable, "-m", "pytest", "benchmarks/plain", "-q", "--tb=no"]
     variables = {"PLAIN_FRAMEWORK": backend, "PLAIN_CASES": str(cases)}

@@ -16,15 +16,22 @@ ELEMENTS_PER_TAP = 1 << 13  # with fewer, adding a tap would cost more in Python
 def conv(
     x: np.ndarray,
     w: np.ndarray,
-    dy: np.ndarray,
+    dy: np.ndarray | None = None,
     b: np.ndarray | None = None,
+    z: np.ndarray | None = None,
     *,
     stride: Sequence[int],
     pad: Sequence[tuple[int, int]],
     dilation: Sequence[int],
     groups: int,
+    limits: tuple[float, float] = (-math.inf, math.inf),
 ) -> dict[str, np.ndarray]:
+    """Without dy, only y. That alone may add a residual z, and be clipped as by a relu."""
     window = Window(w.shape[2:], stride, pad, dilation)
+    if dy is None:
+        bias = 0 if b is None else np.expand_dims(b, (0, *range(2, x.ndim)))
+        y = forward(x, w, window, groups) + bias + (0 if z is None else z)
+        return {"y": np.clip(y, *limits)}
     results = {
         "y": forward(x, w, window, groups),
         "dx": data_gradient(dy, w, window, groups, x.shape),

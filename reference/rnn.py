@@ -3,7 +3,8 @@
 x is (step, batch, channel) and states are (sweep, batch, size), where a sweep is one direction of
 one layer, numbered `layer * directions + direction`. Sweep 0 has the weights `w_ih_0` and `w_hh_0`
 and, if given, the biases `b_ih_0` and `b_hh_0` and the projection `w_hr_0`. Their rows are the
-gates in cuDNN's order: i, f, g, o for the LSTM and r, z, n for the GRU.
+gates in cuDNN's order: i, f, g, o for the LSTM and r, z, n for the GRU. With dropout, `masks` says
+what is kept of each layer's output but the last's.
 """
 
 from collections.abc import Callable, Sequence
@@ -28,6 +29,8 @@ def rnn(
     mode: str,
     directions: int,
     lengths: Sequence[int],
+    dropout: float = 0,
+    masks: Sequence[Array | bool] = (),
     rounded: Rounding = lambda exact: exact,
     **weights: Array,
 ) -> Tensors:
@@ -36,27 +39,28 @@ def rnn(
     live = (np.arange(len(x))[:, None] < np.array(lengths))[..., None]
     order = [range(len(x)), range(len(x))[::-1]]
     layers = np.arange(len(h0)).reshape(-1, directions)
+    gains = [1, *(np.divide(mask, 1 - dropout) for mask in masks or [True] * (len(layers) - 1))]
 
     hn, cn, backwards = np.empty_like(h0), np.empty_like(c0), {}
-    for layer in layers:
+    for layer, gain in zip(layers, gains, strict=True):
         ys = []
         for s, steps in zip(layer, order, strict=False):
             own = {name[:4]: w for name, w in weights.items() if name[5:] == str(s)}
             y, hn[s], cn[s], backwards[s] = sweep(
-                CELLS[mode], own, x, h0[s], c0[s], steps, live, rounded
+                CELLS[mode], own, gain * x, h0[s], c0[s], steps, live, rounded
             )
             ys.append(y)
         x = np.concatenate(ys, axis=2)
 
     dh0, dc0 = np.empty_like(h0), np.empty_like(c0)
     dweights: Tensors = {}
-    for layer in layers[::-1]:
+    for layer, gain in zip(layers[::-1], gains[::-1], strict=True):
         dxs = []
         for s, own_dy in zip(layer, np.split(dy, directions, axis=2), strict=True):
             dx, dh0[s], dc0[s], dw = backwards[s](own_dy, dhn[s], dcn[s])
             dweights |= {f"d{name}_{s}": gradient for name, gradient in dw.items()}
             dxs.append(dx)
-        dy = np.sum(dxs, axis=0)
+        dy = gain * np.sum(dxs, axis=0)
 
     cell_states = {"cn": cn, "dc0": dc0} if mode == "lstm" else {}
     return {"y": x, "hn": hn, "dx": dy, "dh0": dh0, **cell_states, **dweights}

@@ -15,7 +15,7 @@ VARIATIONS: dict[str, dict[str, Any]] = {
     "default": {},
     "activation": {"activation": "relu"},
     "recurrent-activation": {"recurrent_activation": "hard_sigmoid"},
-    "dropout": {"dropout": VANISHING_RATE},
+    "dropout": {"input_dropout": VANISHING_RATE},
     "recurrent-dropout": {"recurrent_dropout": VANISHING_RATE},
     "unroll": {"unroll": True},
     "no-bias": {"nobias": True},

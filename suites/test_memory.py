@@ -9,12 +9,13 @@ from reference.attention import attention
 from reference.bnorm import bnorm
 from reference.conv import conv
 from reference.convtranspose import convtranspose
+from reference.gridsample import gridsample
 from reference.pool import pool
 from suites.cases.memory import cases, nightly
 
 CONVOLUTIONS = {"conv": conv, "convtranspose": convtranspose}
 SPATIAL_OPS = CONVOLUTIONS | {"pool": pool, "bnorm": bnorm}
-STRIDED_OPS = SPATIAL_OPS | {"attention": attention}
+STRIDED_OPS = SPATIAL_OPS | {"attention": attention, "gridsample": gridsample}
 
 
 def arranged(*arrangements: str) -> list[partial[MemoryCheck]]:

@@ -1,21 +1,24 @@
 """Hypothesis strategies for small valid cases, and the reference's results on random data."""
 
 import zlib
+from dataclasses import replace
 
 import numpy as np
 from hypothesis import strategies as st
 
 from cudnn_conformance.cases.base import LAYOUTS
-from cudnn_conformance.cases.precision import PRECISIONS
+from cudnn_conformance.cases.precision import FLOAT_TYPES
 from cudnn_conformance.ops.attention.case import Attention
 from cudnn_conformance.ops.bnorm.case import BNorm
 from cudnn_conformance.ops.conv.case import Conv
 from cudnn_conformance.ops.convtranspose.case import ConvTranspose
+from cudnn_conformance.ops.ctc.case import Ctc
+from cudnn_conformance.ops.gridsample.case import GridSample
 from cudnn_conformance.ops.pool.case import Pool
 from cudnn_conformance.ops.rnn.case import Rnn
 from suites.references import REFERENCES
 
-dtypes = st.sampled_from(tuple(PRECISIONS))
+dtypes = st.sampled_from(FLOAT_TYPES)
 layouts = st.sampled_from(LAYOUTS)
 counts = st.integers(1, 3)
 
@@ -125,8 +128,28 @@ def attentions(draw):
     return Attention(**sizes, d=draw(counts), dv=draw(counts), **words, **form)
 
 
+@st.composite
+def fused_convs(draw):
+    residual, relu = draw(st.sampled_from([(True, False), (False, True), (True, True)]))
+    return replace(draw(convs()), residual=residual, relu=relu)
+
+
+def gridsamples():
+    plane = st.tuples(sizes_from(1), sizes_from(1))
+    form = {"dtype": st.sampled_from(GridSample.types), "layout": layouts}
+    return st.builds(GridSample, n=counts, c=counts, size=plane, out=plane, **form)
+
+
+@st.composite
+def ctcs(draw):
+    n, t, c = draw(st.tuples(st.integers(1, 6), st.integers(1, 12), st.integers(2, 5)))
+    words = {word: draw(st.booleans()) for word in ("ragged", "zeroinf", *["empty"] * (n > 1))}
+    return Ctc(n=n, t=t, c=c, labels=draw(st.integers(1, t)), dtype="fp32", **words)
+
+
 def cases():
-    return st.one_of(convs(), convtransposes(), pools(), bnorms(), rnns(), attentions())
+    spatial = convs(), fused_convs(), convtransposes(), pools(), bnorms(), gridsamples()
+    return st.one_of(*spatial, rnns(), attentions(), ctcs())
 
 
 def random_tensors(case):
@@ -138,10 +161,15 @@ def random_tensors(case):
         tensors["running_var"] += 1.5
     if "mask" in tensors:
         tensors["mask"] = 1.0 * (tensors["mask"] > -0.5)
-    if getattr(case, "dropout", 0):
+    if "grid" in tensors:
+        tensors["grid"] *= 1.5
+    if case.op == "attention" and case.dropout:
         tensors["keep"] = rng.random((case.n, case.heads, case.q, case.kv)) > case.dropout
     return tensors
 
 
 def reference_results(case, tensors):
+    if case.op == "rnn" and case.dropout:
+        draws = np.random.default_rng(0).random((case.layers - 1, *case.shapes["dy"]))
+        tensors = tensors | {"masks": list(draws > case.dropout)}
     return REFERENCES[case.op](**tensors, **case.parameters)

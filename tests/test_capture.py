@@ -52,9 +52,15 @@ def test_the_cases_of_all_processes_are_counted_in_a_case_file(capture):
     assert capture.cases == TORCH_CASES
     text = capture.file.read_text()
     assert f"{TORCH_CASES[1]}  # 9 calls: fwd 3, dgrad 3, wgrad 3\n" in text
-    assert "3 calls: fwd 3; with dropout" in text
-    for where in (text, run.stderr):
-        assert "No case id for convolution in int8: 3 calls" in where
+    assert "3 calls: fwd 3; with further fusion" in text
+
+
+def test_work_without_an_id_is_counted_in_the_file_and_on_the_terminal(capture, tmp_path):
+    log = (ROOT / "tests/logs/pool_forward.log").read_text()
+    (other := tmp_path / "softmax.log").write_text(log.replace("Pooling", "Softmax"))
+    run = capture(*PROGRAM, str(other), "torch.log")
+    for where in (capture.file.read_text(), run.stderr):
+        assert "No case id for cudnnSoftmaxForward: 1 call" in where
 
 
 def test_a_failed_launch_gives_the_reason_the_descriptor_and_the_suspects(capture):

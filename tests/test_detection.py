@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.detection.bench import Bench
-from benchmarks.detection.faults import FAULTS
+from benchmarks.detection.faults import FAULTS, kind_of
 from benchmarks.detection.faults.planting import TYPES
 from benchmarks.detection.rules import OURS, assert_close, vl_testnn
 from benchmarks.ops import tier
@@ -14,11 +14,12 @@ torch = pytest.importorskip("torch")
 
 
 @pytest.mark.parametrize(
-    ("op", "dtype"), sorted({(c.op, c.dtype) for c in tier("smoke") if c.dtype in TYPES})
+    ("op", "dtype"), sorted({(kind_of(c), c.dtype) for c in tier("standard") if c.dtype in TYPES})
 )
 def test_the_standard_tier_catches_every_fault(op, dtype):
     cases = sorted(
-        (c for c in tier("standard") if (c.op, c.dtype) == (op, dtype)), key=lambda c: c.products
+        (c for c in tier("standard") if (kind_of(c), c.dtype) == (op, dtype)),
+        key=lambda c: c.products,
     )
     at_large = [fault for fault in FAULTS if op in fault.ops and dtype in fault.types]
     assert len(at_large) >= 10

@@ -1,6 +1,5 @@
 from collections import Counter
 
-from cudnn_conformance.cases.precision import PRECISIONS
 from cudnn_conformance.cases.spatial import WindowCase
 from cudnn_conformance.ops import CASE_TYPES, parse_case
 from cudnn_conformance.ops.conv.case import Conv
@@ -13,12 +12,13 @@ def test_cases_are_valid_distinct_and_of_every_kind():
     assert [parse_case(case.id) for case in CASES] == CASES
     assert len(set(CASES)) == 2000
     kinds = {(case.op, case.dtype) for case in CASES}
+    every = {(op, dtype) for op, kind in CASE_TYPES.items() for dtype in kind.types}
     beyond_cudnn = {("attention", dtype) for dtype in ("fp64", "fp32", "tf32")}
-    assert kinds == {(op, dtype) for op in CASE_TYPES for dtype in PRECISIONS} - beyond_cudnn
+    assert kinds == every - beyond_cudnn
 
 
 def test_a_seed_always_gives_the_same_cases():
-    assert CASES[0].id == "conv-n16-c1-k32-in4x16x1-kernel2x1x3-pad1x0x1-bf16-nchw"
+    assert CASES[0].id == "conv-n16-c1-k32-in4x16x1-kernel2x1x3-pad1x0x1-residual-bf16-nchw"
     assert fuzzed(50, seed=1) == CASES[:50]
     assert not set(fuzzed(50, seed=2)) & set(CASES[:50])
 

@@ -293,7 +293,7 @@ def test_the_terminal_shows_the_environment_the_engines_and_what_was_not_tested(
         "dgrad from 100.0 µs to 150.0 µs (+50%); engine dgrad:5 before, dgrad:8 after",
         "that engine is no longer offered",
         "REGRESSION. New failures: 1; Slowdowns: 1. Not tested: backends: tensorflow, jax; "
-        "ops: convtranspose, bnorm, rnn, attention; types: fp64, fp32, tf32",
+        "ops: convtranspose, bnorm, rnn, attention, gridsample, ctc; types: fp64, fp32, tf32",
         "fp8 attention, paged attention",
     ):
         assert words in text
@@ -303,7 +303,7 @@ def test_coverage_counts_the_form_that_cudnn_was_given(folder):
     call = {"operation": "fwd", "engine": 5, "dtype": "fp32", "layout": "nhwc"}
     run = folder([passed(passes={"fwd": {"cudnn": True, "calls": [call]}})])
     not_tested = gate(run, run)["not_tested"]
-    assert not_tested["types"] == ["fp64", "tf32", "fp16"]
+    assert not_tested["types"] == ["fp64", "tf32", "fp16", "int8"]
     assert not_tested["layouts"] == ["nchw", "bhsd", "bshd"]
 
 

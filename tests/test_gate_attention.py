@@ -49,7 +49,7 @@ def test_engines_are_paired_by_their_place_in_the_offer(tmp_path, before, after,
         folders.append(write_run(tmp_path / name, [sound, record], cudnn=own))
     decision = json.loads(invoke("gate", *folders, "--format", "json").stdout)
     assert sorted(change["change"] for change in decision["changes"]) == changes
-    assert decision["not_tested"]["features"] == ["fp8 attention", "paged attention"]
+    assert {"fp8 attention", "paged attention"} < {*decision["not_tested"]["features"]}
 
 
 def test_the_failures_that_both_sides_have_are_named_beside_a_new_one(tmp_path):

@@ -25,9 +25,11 @@ TORCH_CASES = [
     "conv-n2-c4-k6-in9-kernel3-fp16-nchw",
     "conv-n2-c8-k8-in1x1-kernel1x1-tf32-nhwc",
     "bnorm-infer-n3-c4-in7x5-eps0.001-fp32-nchw",
-    "rnn-lstm-n4-t6-c5-h7-layers2-bidir-proj3-tf32",
+    "rnn-lstm-n4-t6-c5-h7-layers2-bidir-proj3-dropout0.1-tf32",
     "rnn-gru-n4-t6-c5-h7-ragged-fp16",
     "attention-n2-heads4-q128-d64-fp16-bhsd",
+    "conv-n2-c8-k8-in9x9-kernel3x3-pad1x1-int8-nhwc",
+    "ctc-n2-t10-c5-labels4-fp32",
     "bnorm-train-n3-c4-in7x1-fp32-nchw",
 ]
 DUMPED = "conv-n2-c8-k4-in10x10-kernel3x3-pad1x1-fp16-nchw"
@@ -47,14 +49,19 @@ def command(*words, stdin=b""):
     return forking.run(words, ROOT, input=stdin, text=False)
 
 
-def test_a_log_gives_its_cases_and_names_the_rest():
+def test_work_without_an_id_is_named():
+    assert read(log("torch.log").replace("cudnnCTCLossInternal", "cudnnSoftmaxForward"))[1][0] == (
+        "No case id for cudnnSoftmaxForward: 1 call"
+    )
+
+
+def test_a_log_gives_its_cases_and_remarks_what_they_leave_out():
     assert read(log("torch.log")) == (
         TORCH_CASES,
         [
-            "No case id for convolution in int8: 1 call",
-            "No case id for cudnnCTCLossInternal: 1 call",
-            f"{TORCH_CASES[5]} came with dropout.",
-            f"{TORCH_CASES[-2]} came with a scale that the text does not show.",
+            f"{TORCH_CASES[7]} came with a scale that the text does not show.",
+            f"{TORCH_CASES[8]} came with further fusion.",
+            f"{TORCH_CASES[9]} came with lengths that the log does not show.",
         ],
     )
 
@@ -67,9 +74,9 @@ def test_legacy_calls_pooling_and_another_release_are_read():
     ]
 
 
-def test_a_fused_convolution_gives_its_convolution():
+def test_a_fused_convolution_keeps_its_bias():
     assert read((LOGS / "fused.log").read_text())[0] == [
-        "conv-n2-c8-k16-in9x9-kernel3x3-pad1x1-fp32-nhwc"
+        "conv-n2-c8-k16-in9x9-kernel3x3-pad1x1-bias-fp32-nhwc"
     ]
 
 
@@ -238,7 +245,7 @@ CONFIG = (
             "conv-n3-c4-k12-in17x9-kernel5x3-stride2x1-pad1+2x1-dilation1x2-groups2-bf16-nhwc",
         ),
         (XLA_INPUT, "conv-n2-c3-k5-in11-kernel4-fp32-nchw"),
-        (XLA_OPERANDS + XLA_BY_NAME, "conv-n4-c3-k16-in17x17-kernel3x3-stride2x2-tf32-nhwc"),
+        (XLA_OPERANDS + XLA_BY_NAME, "conv-n4-c3-k16-in17x17-kernel3x3-stride2x2-bias-tf32-nhwc"),
         (
             CONFIG.format("ThenRnnForward", "2, 0, 0", "1, 16, 32, 1, 20, 4, 32"),
             "rnn-lstm-n4-t20-c16-h32-tf32",
@@ -275,7 +282,7 @@ def test_a_pasted_error_gives_its_case(text, case):
         ("cuDNN Frontend error: No execution plans support the graph.", "found no engine"),
         ("Expected mha_graph.execute(handle, pack).is_good() to be true", "attention had a plan"),
         ("CUDNN_FE failure 8: HEURISTIC_QUERY_FAILED ; GPU=1", "the query failed"),
-        (XLA_FILTER.replace("bf16", "s8"), "convolution in s8"),
+        (XLA_FILTER.replace("bf16", "s16"), "convolution in s16"),
         ("", "no case"),
     ],
 )

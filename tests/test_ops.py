@@ -61,7 +61,7 @@ OP = Op(
     not_repeatable_in=lambda case: (),
     fuzzer=lambda dice: Gain(c=dice.size(9), **spatial(dice)),
     fuzz_weight=100,
-    engines=Engines("gain", {}, (), lambda only: [], lambda case: case),
+    engines=Engines("gain", {}, (), lambda case, only: [], lambda case, only: case),
     non_finite=lambda case: {"x": ()},
     views=views_of_each_tensor,
     not_covered=(),
@@ -91,12 +91,16 @@ def run(case, inputs):
 }
 
 
+# The frameworks that have no such function.
+WITHOUT = {"gridsample": {"tensorflow"}, "ctc": {"jax"}}
+
+
 def lacks(name):
-    package = ROOT / "cudnn_conformance"
+    package, backends = ROOT / "cudnn_conformance", {*BACKEND_NAMES} - WITHOUT.get(name, set())
     files = [ROOT / f"reference/{name}.py", ROOT / f"suites/test_{name}.py"]
     files += [ROOT / f"suites/cases/{name}.py"]
-    files += [package / f"backends/{backend}/{name}.py" for backend in BACKEND_NAMES]
-    files += [package / f"repro/templates/{part}/{name}.j2" for part in ("inputs", *BACKEND_NAMES)]
+    files += [package / f"backends/{backend}/{name}.py" for backend in backends]
+    files += [package / f"repro/templates/{part}/{name}.j2" for part in ("inputs", *backends)]
     yield from (str(file.relative_to(ROOT)) for file in files if not file.exists())
     if f"\n{name}-" not in (ROOT / "docs/cases.md").read_text():
         yield "its id in docs/cases.md"

@@ -30,7 +30,7 @@ from tests.runs import ROOT, convs_numbered
         (["--engines", "all"], "--engines runs through cupy, which is not installed"),
         (["--engines", "all", "--engine", "fwd:0"], "give only one"),
         (["--engine", "7"], "--engine: '7' is not PASS:ID"),
-        (["--engine", "grad:7"], "engine 7 does fwd or dgrad or wgrad or bwd, not 'grad'"),
+        (["--engine", "grad:7"], "engine 7 does fwd or dgrad or wgrad or fused or bwd, not 'grad'"),
         (["--engine", "dgrad:fft"], "did you mean CONVOLUTION_BWD_DATA_ALGO_FFT?"),
         (["--engine", "fwd:0", "--soak", "1"], "--soak takes none of"),
         (["--speed", "-n", "2"], "--speed needs the GPU to itself"),

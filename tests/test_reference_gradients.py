@@ -36,6 +36,9 @@ IDS = """
     attention-n2-heads2-kvheads1-q3-kv4-d2-dv3-causalend-window3-bias1x2-ragged-fp64-bhsd
     attention-n2-heads2-q4-kv3-d2-causal-mask2x1-scale1.5-dropout0.25-fp64-bhsd
     rnn-relu-n3-t4-c2-h3-layers2-bidir-ragged-fp64
+    rnn-gru-n2-t3-c2-h3-layers3-dropout0.25-fp64
+    gridsample-n2-c2-in3x4-out3x2-fp64-nchw
+    ctc-n4-t7-c3-labels3-ragged-zeroinf-fp32
 """
 CASES = [parse_case(text) for text in IDS.split()]
 SOURCES = sorted(Path(reference.__file__).parent.rglob("*.py"))

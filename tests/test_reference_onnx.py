@@ -18,11 +18,12 @@ from cudnn_conformance.ops import parse_case
 from cudnn_conformance.ops.bnorm.case import BNorm
 from cudnn_conformance.ops.conv.case import Conv
 from cudnn_conformance.ops.convtranspose.case import ConvTranspose
+from cudnn_conformance.ops.gridsample.case import GridSample
 from cudnn_conformance.ops.pool.case import Pool
 from cudnn_conformance.ops.rnn.case import Rnn
 from tests.strategies import reference_results
 
-MODULES = r"conv(transpose)?|(max|average|global\w+)pool|batch_?norm\w*|lstm|gru|rnn"
+MODULES = r"conv(transpose)?|(max|average|global\w+)pool|batch_?norm\w*|lstm|gru|rnn|gridsample"
 DTYPES = {"float64": "fp64", "float32": "fp32", "float16": "fp16", "bfloat16": "bf16"}
 # Where each of cuDNN's gates lies in ONNX's weights.
 GATE_ORDER = {"lstm": [0, 2, 3, 1], "gru": [1, 0, 2], "tanh": [0], "relu": [0]}
@@ -35,6 +36,7 @@ LEAST_EXPRESSED = {
     "GRU": 5,
     "GlobalAveragePool": 2,
     "GlobalMaxPool": 3,
+    "GridSample": 2,
     "LSTM": 5,
     "MaxPool": 14,
     "RNN": 6,
@@ -127,6 +129,19 @@ def conv(node):
     fields, span = filter_fields(node)
     pad = window_padding(node, span, fields["stride"])
     return spatial_case(Conv, node, pad, k=len(node.inputs["W"]), **fields), *filter_tensors(node)
+
+
+def gridsample(node):
+    form = (
+        node.get("mode", "linear"),
+        node.get("padding_mode", "zeros"),
+        node.get("align_corners", 0),
+    )
+    if form != ("linear", "zeros", 1) or node.x.ndim != 4:
+        raise Inexpressible("only one form of sampling reaches cuDNN")
+    grid = node.inputs["grid"]
+    case = spatial_case(GridSample, node, out=grid.shape[1:3])
+    return case, {"x": node.x, "grid": grid}, {"y": node.outputs["Y"]}
 
 
 def convtranspose(node):
@@ -265,6 +280,7 @@ def move_reset_gate(case, tensors):
 
 def translate(node):
     named = {"Conv": conv, "ConvTranspose": convtranspose, "BatchNormalization": bnorm}
+    named["GridSample"] = gridsample
     return (pool if node.op.endswith("Pool") else named.get(node.op, rnn))(node)
 
 

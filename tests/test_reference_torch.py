@@ -12,6 +12,9 @@ from tests.strategies import (
     bnorms,
     convs,
     convtransposes,
+    ctcs,
+    fused_convs,
+    gridsamples,
     pools,
     random_tensors,
     reference_results,
@@ -48,6 +51,23 @@ def one_thread():
 @given(convs())
 def test_conv(case):
     assert_matches_torch(case)
+
+
+@repeatable
+@given(st.one_of(fused_convs(), gridsamples()))
+def test_fused_conv_and_gridsample(case):
+    assert_matches_torch(case)
+
+
+@repeatable
+@given(ctcs())
+def test_ctc(case):
+    tensors = random_tensors(case)
+    actual, expected = reference_results(case, tensors), torch_results(case, tensors)
+    np.testing.assert_allclose(actual["y"], expected["y"], 1e-9)
+    has_one = np.isfinite(expected["y"])  # a gradient
+    assert has_one.all() == (case.zeroinf or not case.too_short)
+    np.testing.assert_allclose(actual["dx"][:, has_one], expected["dx"][:, has_one], 1e-9, 1e-10)
 
 
 @repeatable

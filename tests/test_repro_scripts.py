@@ -42,6 +42,19 @@ LONG = [
     "rnn-lstm-n40-t2-c5-h6-layers20-bidir-proj2-ragged-bf16",
     "attention-n2-heads4-kvheads2-q6-kv9-d8-dv16-causal-mask2x1-scale2-dropout0.5-bf16-bhsd",
 ]
+FUSED = "conv-n2-c4-k6-in7x6-kernel3x2-pad0+1x1-groups2-bias-residual-relu-fp16-nhwc"
+# Each with the backends that have a script for it.
+NOT_EVERYWHERE = {
+    FUSED: BACKENDS,
+    "conv-n2-c4-k6-in7-kernel3-relu-fp64-nchw": BACKENDS,
+    "conv-n2-c64-k8-in5x4-kernel3x3-bias-residual-int8-nhwc": ("jax", "cupy"),
+    "gridsample-n2-c3-in5x7-out4x3-fp16-nhwc": ("torch", "jax", "cupy"),
+    "ctc-n5-t12-c4-labels3-fp32": ("torch", "tensorflow", "cupy"),
+    "ctc-n4-t6-c4-labels5-ragged-zeroinf-fp32": ("torch", "cupy"),
+    "ctc-n2-t6-c4-labels5-fp32": ("torch",),
+    "rnn-lstm-n3-t4-c5-h6-layers3-bidir-proj4-ragged-dropout0.25-fp32": ("torch", "cupy"),
+    "rnn-tanh-n3-t4-c5-h6-layers2-dropout0.5-fp16": ("torch", "cupy"),
+}
 QUICK_COMPILATION = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
 # Runs scripts one after another, to start the framework once, and prints how each ended.
 DRIVER = """
@@ -106,6 +119,10 @@ def run(backend, scripts):
     )
 
 
+def special(backend):
+    return [case for case, backends in NOT_EVERYWHERE.items() if backend in backends]
+
+
 def needs(backend):
     if not find_spec(backend):  # importing it here would take seconds
         pytest.skip(f"needs {backend}")
@@ -122,7 +139,7 @@ def assert_endings(backend, scripts, *last):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_script_is_short_and_needs_only_numpy_and_its_framework(backend):
-    for case in CASES + LONG:
+    for case in CASES + LONG + special(backend):
         text = script(case, backend, "gpu", failure="long words " * 200, versions="cuDNN 9.19.0")
         lines, nodes = text.splitlines(), [*ast.walk(ast.parse(text))]
         assert len(lines) <= (200 if backend == "cupy" else 60 if case == CONV else 100), text
@@ -161,7 +178,7 @@ def test_an_op_without_a_template_is_refused():
 @pytest.mark.parametrize("backend", ["jax", "tensorflow"])
 def test_scripts_pass_on_a_cpu(backend):
     needs(backend)
-    texts = [script(case, backend).replace("GPU:0", "CPU:0") for case in CASES]
+    texts = [script(case, backend).replace("GPU:0", "CPU:0") for case in CASES + special(backend)]
     assert_endings(backend, [(text, "", "PASSED") for text in texts])
 
 
@@ -171,6 +188,8 @@ def test_pytorchs_scripts_pass_until_a_fault_is_planted():
     repeatable = conv(settings=Settings("cpu", "torch", deterministic=True), kind="not-repeatable")
     scripts = [
         *((script(case, "torch"), "pass", "PASSED") for case in CASES + LONG[1:3] + LONG[4:]),
+        *((script(case, "torch"), "pass", "PASSED") for case in special("torch")),
+        (script(FUSED, "torch"), "y += 1", "FAILED"),
         (conv(repeat=3), "y[1, 2, 0, 3] += call == 2", "FAILED: 1 of 252 elements of y are wrong"),
         (script(FUSED_BIAS, "torch", passes=("fwd",)), "y += 2**-11", "FAILED"),
         (conv(), "y += 1e-4", "PASSED"),  # as Winograd may
@@ -193,12 +212,14 @@ def test_direct_scripts_pass_until_a_fault_is_planted():
     legacy = Engine("CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM", "fwd", (("MATH_TYPE", 1),))
     transposed = partial(direct, CASES[1], passes=("dgrad",), memory=Memory(padded=True))
     others = [
-        *map(direct, CASES[2:] + LONG[1:3]),
+        *map(direct, CASES[2:] + LONG[1:3] + special("cupy")[3:]),
         direct("rnn-lstm-n3-t4-c5-h6-layers2-bidir-proj2-ragged-bf16"),
         direct("rnn-relu-n2-t3-c2-h4-nobias-fp64", engine=Engine("RNN_ALGO_PERSIST_DYNAMIC")),
         direct(CASES[3], engine=Engine("BATCHNORM_PER_ACTIVATION")),
         direct(CASES[3], engine=Engine("BATCHNORM_SPATIAL_PERSISTENT")),
     ]
+    fused = [*map(direct, special("cupy")[:3])]
+    fused += [direct(CONV, passes=("fwd",), engine=Engine(5, "fused", (("TILE_SIZE", 1),)))]
     trespasses = ("writes after", "writes before", "overruns workspace", "changes input")
     scripts = [
         *((text, {}, "PASSED") for text in (*others, direct(CONV), direct(CASES[1]), wgrad())),
@@ -208,6 +229,8 @@ def test_direct_scripts_pass_until_a_fault_is_planted():
             (wgrad(), {"wgrad:7": fault}, "elements of dw are wrong")
             for fault in ("wrong", "reads beside", "reads workspace", "leaves a row")
         ),
+        *((text, {}, "PASSED") for text in fused),
+        *((text, {"fused:5": "wrong"}, "elements of y are wrong") for text in fused),
         (wgrad(), {"wgrad:5": "wrong"}, "PASSED"),
         (wgrad(), {"wgrad:7": "raise"}, "SystemExit True"),
         (wgrad(), {"wgrad:7": "decline"}, "SystemExit False"),

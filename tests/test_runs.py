@@ -105,13 +105,13 @@ def test_a_byte_that_is_not_utf8_in_an_error_damages_nothing(suites, xdist):
 @pytest.mark.parametrize(
     ("xdist", "repeat", "cases", "file"),
     [
-        ((), 100, 2, "results.jsonl"),  # in the last record
-        (("-n", 1), 100, 12, "results.jsonl"),
-        ((), 1, 200, "run.json"),
+        ((), 200, 2, "results.jsonl"),  # in the last record
+        (("-n", 1), 200, 12, "results.jsonl"),
+        ((), 1, 400, "run.json"),
     ],
 )
 def test_a_run_that_cannot_be_written_ends_whole_and_red(suites, xdist, repeat, cases, file):
-    run = suites(*xdist, "--repeat", repeat, cases=convs_numbered(cases), file_bytes=2**15)
+    run = suites(*xdist, "--repeat", repeat, cases=convs_numbered(cases), file_bytes=2**16)
     assert (run.code, run.description["finished"]) == (1, False), run.output
     assert f"Stopped early: cannot write {run.folder / file}: File too large" in run.output
     assert "Traceback" not in run.output

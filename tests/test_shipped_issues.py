@@ -30,6 +30,9 @@ KINDS = {
     "cudnn-attention-deterministic-overruns": {
         *(Kind.WRONG_VALUE, Kind.OUTSIDE_BUFFER, Kind.NOT_REPEATABLE)
     },
+    "cudnn-fused-one-output-channels-first": GARBAGE,
+    "cudnn-ctc-empty-labels": WRONG,
+    "torch-ctc-gradient-past-the-length": WRONG,
     "torch-attention-stale-dy-strides": WRONG,
     "torch-attention-unaligned-tensors": WRONG,
     "torch-attention-float32-mask": WRONG,
@@ -87,6 +90,10 @@ NAN = {"kind": Kind.NOT_FINITE, "error": None}
         ("cudnn-grouped-wgrad-overruns", {"reasons": ["cuDNN wrote 96 bytes before dw"]}),
         ("cudnn-depthwise-wgrad-half-sums", {"share_of_bound": None}),  # wrong on integers
         ("cudnn-fused-bias-half-unit", {"error": 1}),
+        ("cudnn-ctc-empty-labels", {"case": "ctc-n5-t17-c6-labels3-ragged-zeroinf-fp32"}),
+        ("torch-ctc-gradient-past-the-length", {"case": "ctc-n2-t17-c6-labels3-fp32"}),
+        ("torch-ctc-impossible-costs-nothing", {"case": "ctc-n3-t11-c5-labels6-fp32"}),
+        ("jax-int8-groups", {"case": "conv-n1-c8-k8-in1x1-kernel1x1-groups2-int8-nchw"}),
         ("keras-jax-lstm-go-backwards", {"keras": "3.17.0"}),
         ("cudnn-attention-half-tile-nan", {"case": "attention-n1-heads2-q640-d64-bf16-bhsd"}),
         ("cudnn-attention-half-tile-nan", {"reasons": ["dq (real fill) has 1 not finite"]}),

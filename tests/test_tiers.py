@@ -22,7 +22,7 @@ def tier(name):
 
 def test_each_tier_includes_the_one_below():
     assert tier("smoke") < tier("standard") < tier("nightly")
-    assert len(tier("smoke")) == 106
+    assert len(tier("smoke")) == 120
     assert len(tier("standard")) >= 2000
     assert len(tier("nightly")) >= 10_000
 
@@ -70,7 +70,8 @@ def test_every_rank_type_and_layout_meets_every_kind_of_group(op):
     def grouping(case):
         return "plain" if case.groups == 1 else "depthwise" if case.groups == case.c else "grouped"
 
-    met = {(c.rank, c.dtype, c.layout, grouping(c)) for c in tier("standard") if c.op == op}
+    trained = (case for case in tier("standard") if case.op == op and case.gradient_passes)
+    met = {(case.rank, case.dtype, case.layout, grouping(case)) for case in trained}
     assert len(met) == 3 * 5 * 2 * 3
 
 

@@ -16,7 +16,7 @@ from cudnn_conformance.workers.messages import Execution, PassResult
 from suites.references import REFERENCES
 
 from .attention_rules import AttentionRules
-from .faults import FAULTS, Fault, Launch
+from .faults import FAULTS, Fault, Launch, kind_of
 from .rules import OURS, objecting_peers
 
 # A change is beyond rounding if it is so many times the sound kernel's largest error in a tensor.
@@ -105,4 +105,6 @@ def sightings(case: Case, seed: int) -> dict[Key, Sighting]:
     bench = Bench(case, seed)
     if bench.is_false_alarm:
         raise AssertionError(f"a false alarm: {case}")
-    return {(f.name, case.op, case.dtype): bench.sighting(f) for f in FAULTS if f.touches(case)}
+    return {
+        (f.name, kind_of(case), case.dtype): bench.sighting(f) for f in FAULTS if f.touches(case)
+    }

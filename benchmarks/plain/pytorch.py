@@ -14,6 +14,7 @@ from cudnn_conformance.ops.attention.case import Attention
 from cudnn_conformance.ops.bnorm.case import BNorm
 from cudnn_conformance.ops.conv.case import Conv
 from cudnn_conformance.ops.convtranspose.case import ConvTranspose
+from cudnn_conformance.ops.ctc.case import Ctc
 from cudnn_conformance.ops.pool.case import Pool
 from cudnn_conformance.ops.rnn.case import Rnn
 
@@ -32,6 +33,8 @@ def step(case: Case, tensors: Named) -> Named:
     learned = [name for names in case.gradient_passes.values() for name in names]
     inputs = {name: tensors[name].requires_grad_(name in learned) for name in case.input_shapes}
     results = FORWARD[case.op](case, **inputs)
+    if not learned:
+        return results
     gradients = torch.autograd.grad(
         [results[name.removeprefix("d")] for name in case.upstream_shapes],
         [inputs[name] for name in learned],
@@ -56,10 +59,12 @@ def split_padding(case: WindowCase) -> tuple[list[int], Sides]:
     return [min(sides) for sides in case.pad], rest
 
 
-def conv(case: Conv, x: Tensor, w: Tensor, b: Tensor | None = None) -> Named:
+def conv(case: Conv, x: Tensor, w: Tensor, b: Tensor | None = None, z: Any = 0) -> Named:
     pad, rest = split_padding(case)
     options = (case.stride, pad, case.dilation, case.groups)
-    return {"y": functional("conv", case)(padded(x, rest), w, b, *options)}
+    y = functional("conv", case)(padded(x, rest), w, b, *options)
+    y = y + z if case.residual else y
+    return {"y": y.relu() if case.relu else y}
 
 
 def convtranspose(case: ConvTranspose, x: Tensor, w: Tensor, b: Tensor | None = None) -> Named:
@@ -133,6 +138,16 @@ def attention(
     return {"y": torch.cat(ys)}
 
 
+def gridsample(case: Case, x: Tensor, grid: Tensor) -> Named:
+    return {"y": F.grid_sample(x, grid, "bilinear", "zeros", align_corners=True)}
+
+
+def ctc(case: Ctc, x: Tensor) -> Named:
+    labels = torch.tensor([label for own in case.targets for label in own])
+    lengths = torch.tensor(case.lengths), torch.tensor(case.label_counts)
+    return {"y": F.ctc_loss(x.log_softmax(2), labels, *lengths, 0, "none", case.zeroinf)}
+
+
 def parameter_name(case: Rnn, name: str) -> str:
     kind, role, sweep = name.split("_")
     layer, reverse = divmod(int(sweep), case.directions)
@@ -140,5 +155,6 @@ def parameter_name(case: Rnn, name: str) -> str:
 
 
 FORWARD: dict[str, Callable[..., Named]] = {
-    function.__name__: function for function in (conv, convtranspose, pool, bnorm, rnn, attention)
+    function.__name__: function
+    for function in (conv, convtranspose, pool, bnorm, rnn, attention, gridsample, ctc)
 }

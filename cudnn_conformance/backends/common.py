@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from ..cases import Case, Tensors
+from .direct import Trespass
 
 Fetch = Callable[[], Tensors]
 Passes = Iterator[Fetch]
@@ -64,7 +65,10 @@ class Repeatable(Iterator[Fetch]):
 
 def rearranged(passes: Repeatable, change: Callable[[Tensors], Tensors]) -> Repeatable:
     def fetch_and_change(fetch: Fetch) -> Tensors:
-        return change(fetch())
+        try:
+            return change(fetch())
+        except Trespass as trespass:  # its results are judged too
+            raise Trespass(trespass.offences, change(trespass.tensors)) from None
 
     changed = (partial(fetch_and_change, fetch) for fetch in passes)
     result = Repeatable(lambda: changed, passes.scratch_bytes, passes.again)

@@ -44,6 +44,7 @@ class Ledger:
         self.entries: dict[Case, Entry] = {}
         self.others: Counter[str] = Counter()
         self.complaints: Counter[str] = Counter()
+        self.fused_into: set[Case] = set()  # their gradients are logged under these plain cases
         self.clock = 0
         self.saw_tf32 = False
 
@@ -54,6 +55,9 @@ class Ledger:
             if len(self.entries) == MAX_CASES:
                 return self.add_other(f"cases past the limit of {MAX_CASES:,}")
             self.entries[work.case] = Entry()
+            if isinstance(work.case, Conv) and work.case.fusible:
+                plain = replace(work.case, bias=False, residual=False, relu=False)
+                self.fused_into |= {plain, *twins(plain)}
         self.clock += 1
         self.entries[work.case].add(work, self.clock)
         self.saw_tf32 |= bool(work.on_tensor_cores) and work.case.dtype == "fp32"
@@ -67,8 +71,9 @@ class Ledger:
     def settled(self, case: Case) -> Case:
         """As the program knows it, given all of its calls."""
         entry = self.entries.get(case, Entry())
+        is_transposed = entry.is_transposed and case not in self.fused_into
         case = with_tf32(case, entry.may_be_tf32 and self.saw_tf32)
-        return transposed(case) if isinstance(case, Conv) and entry.is_transposed else case
+        return transposed(case) if isinstance(case, Conv) and is_transposed else case
 
     def cases(self) -> dict[Case, Entry]:
         cases: dict[Case, Entry] = {}

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .precision import PRECISIONS, Float, Precision
+from .precision import FLOAT_TYPES, PRECISIONS, Float, Precision
 
 Shape = tuple[int, ...]
 Padding = tuple[tuple[int, int], ...]
@@ -33,6 +33,7 @@ class Case(ABC):
     modes: ClassVar[tuple[str, ...]] = ()
     words: ClassVar[tuple[str, ...]]  # the fields, in the order of the canonical id
     examples: ClassVar[dict[str, str]] = {}  # for errors, where that of a word's type would mislead
+    types: ClassVar[tuple[str, ...]] = FLOAT_TYPES
     layouts: ClassVar[tuple[str, ...]] = LAYOUTS
     derived: ClassVar[tuple[str, ...]] = ()  # the properties that a known issue may name
     optional_results: ClassVar[tuple[str, ...]] = ()  # judged if a backend has them
@@ -42,6 +43,8 @@ class Case(ABC):
     dtype: str
 
     def __post_init__(self) -> None:
+        if self.dtype not in self.types:
+            raise CaseError(f"{self.op} has no '{self.dtype}'; it takes {', '.join(self.types)}")
         for field in self.words:
             value = getattr(self, field)
             if has_zero(value) and self.least(field):
@@ -78,7 +81,7 @@ class Case(ABC):
     @classmethod
     def choices(cls) -> dict[str, tuple[str, ...]]:
         """The fields that are one of a few words."""
-        every = {"mode": cls.modes, "dtype": tuple(PRECISIONS), "layout": cls.layouts}
+        every = {"mode": cls.modes, "dtype": cls.types, "layout": cls.layouts}
         return {field: options for field, options in every.items() if field in cls.words}
 
     @classmethod
@@ -101,18 +104,24 @@ class Case(ABC):
         return self.input_shapes | self.upstream_shapes
 
     @property
+    def elements(self) -> dict[str, int]:
+        """Of all that a backend is given, and of any result that is not shaped like those."""
+        return {name: math.prod(shape) for name, shape in self.shapes.items()}
+
+    @property
     def sizes(self) -> dict[str, int]:
         """The elements of all that has a limit."""
-        return {f"the tensor {name}": math.prod(shape) for name, shape in self.shapes.items()}
+        return {f"the tensor {name}": count for name, count in self.elements.items()}
 
     @property
     def largest_tensor(self) -> int:
-        return max(map(math.prod, self.shapes.values()))
+        return max(self.elements.values())
 
     @property
     def least_bytes(self) -> int:
         """Of its inputs and results."""
-        return 2 * sum(math.prod(s) * self.storage(n).itemsize for n, s in self.shapes.items())
+        given = sum(count * self.storage(name).itemsize for name, count in self.elements.items())
+        return 2 * given if self.gradient_passes else given
 
     @property
     def precision(self) -> Precision:

@@ -55,7 +55,7 @@ Axes = tuple[Axis, ...]
 @dataclass(frozen=True)
 class Fold:
     case: SpatialCase  # the small one
-    axes: dict[str, Axes]  # of x, y and their gradients, channels first
+    axes: dict[str, Axes]  # of the tensors that are shaped like x or y, channels first
 
 
 def is_folded(case: Case) -> bool:
@@ -65,7 +65,7 @@ def is_folded(case: Case) -> bool:
 
 
 def is_repeated(case: Case, tensor: str) -> bool:
-    return tensor in ("x", "y", "dx", "dy") and is_folded(case)
+    return is_folded(case) and tensor in fold_of(case).axes
 
 
 def as_drawn(case: Case) -> Case:
@@ -102,8 +102,8 @@ def folded(case: SpatialCase, period: int) -> Fold:
     else:
         x = y = tuple(repeating(size, period) for size in case.size)
     small = replace(case, n=batch.folded_size, size=folded_shape(x))
-    x, y = (batch, Axis(case.c), *x), (batch, Axis(case.upstream_shapes["dy"][1]), *y)
-    return Fold(small, {"x": x, "dx": x, "y": y, "dy": y})
+    x, y = (batch, Axis(case.c), *x), (batch, Axis(case.output_shape[1]), *y)
+    return Fold(small, {"x": x, "dx": x} | dict.fromkeys(case.like_y, y))
 
 
 def repeating(size: int, period: int, margin: int = 0) -> Axis:

@@ -1,4 +1,4 @@
-"""The five types of a case, and how finely each rounds."""
+"""The types of a case, and how finely each rounds."""
 
 from dataclasses import dataclass
 
@@ -40,6 +40,7 @@ FLOAT64 = Float("float64", np.dtype("float64"), 8, unit=2**-53, smallest=2**-107
 FLOAT32 = Float("float32", np.dtype("float32"), 4, unit=2**-24, smallest=2**-149)
 FLOAT16 = Float("float16", np.dtype("float16"), 2, unit=2**-11, smallest=2**-24)
 BFLOAT16 = Float("bfloat16", np.dtype("float32"), 2, unit=2**-8, smallest=2**-133)
+INT8 = Float("int8", np.dtype("int8"), 1, unit=2**-7, smallest=0)  # exact below 1 / unit
 BOOLEAN = Float("bool", np.dtype("bool"), 1, unit=0, smallest=0)
 
 
@@ -65,4 +66,6 @@ PRECISIONS = {
     "tf32": Precision(FLOAT32, FLOAT32, allows_tf32=True),
     "fp16": Precision(FLOAT16, FLOAT32),
     "bf16": Precision(BFLOAT16, FLOAT32),
+    "int8": Precision(INT8, FLOAT32),
 }
+FLOAT_TYPES = ("fp64", "fp32", "tf32", "fp16", "bf16")

@@ -16,6 +16,7 @@ class SpatialCase(Case):
 
     most_elements = MAX_ELEMENTS
     derived: ClassVar[tuple[str, ...]] = ("rank",)
+    like_y: ClassVar[tuple[str, ...]] = ("y", "dy")  # the tensors with the output's shape
 
     n: int
     c: int
@@ -39,6 +40,10 @@ class SpatialCase(Case):
     @property
     def rank(self) -> int:
         return len(self.size)
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.upstream_shapes["dy"]
 
     @property
     def channels_last(self) -> bool:

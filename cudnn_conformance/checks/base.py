@@ -78,10 +78,8 @@ class Check:
         return self
 
     def trials(self, context: Context) -> tuple[Trial, ...]:
-        """cuDNN is heard on a second, warm call, so an op with one fill runs it twice."""
         assert self.puzzle
-        trials = context.solver.trials(self.puzzle, context.seed)
-        return trials if len(trials) > 1 else trials * 2
+        return twice_if_one(context.solver.trials(self.puzzle, context.seed))
 
     def attempt(self, worker: Worker, context: Context) -> Judgement:
         trials = self.trials(context)
@@ -89,3 +87,8 @@ class Check:
         job = Job(self.case, [t.inputs for t in trials], memory=self.memory, left_out=needless)
         execution = worker.run(job, context.timeout)
         return judge(self.case, trials, execution, on_gpu=context.gpu is not None)
+
+
+def twice_if_one(trials: tuple[Trial, ...]) -> tuple[Trial, ...]:
+    """cuDNN is heard on a second, warm call, so an op with one fill runs it twice."""
+    return trials if len(trials) > 1 else trials * 2

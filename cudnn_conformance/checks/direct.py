@@ -9,11 +9,11 @@ from ..backends.direct import USUAL_MEMORY, Memory
 from ..cases import Case
 from ..libcudnn import Engine
 from ..libcudnn.heuristics import MODES
-from ..numerics import Verdict
+from ..numerics import Trial, Verdict
 from ..ops import OPS, planted_trials, trials_of
 from ..workers.messages import Fault, Invocation
 from ..workers.worker import Worker
-from .base import Check, Context
+from .base import Check, Context, twice_if_one
 from .engine_judge import Outcome, summed
 from .judge import Judgement
 from .scope import ALL, concerns, includes, is_pin, sources
@@ -62,9 +62,8 @@ class EngineCheck(MemoryCheck):
     def variant(self) -> tuple[str, ...]:
         return (*super().variant, self.scope if is_pin(self.scope) else f"{self.scope}-engines")
 
-    @property
-    def swept_case(self) -> Case:
-        return OPS[self.case.op].engines.as_swept(self.case)
+    def swept_case(self, operation: str | None = None) -> Case:
+        return OPS[self.case.op].engines.as_swept(self.case, operation)
 
     def applies_to(self, backend: str) -> bool:
         return super().applies_to(backend) and concerns(self.scope, self.case)
@@ -78,10 +77,11 @@ class EngineCheck(MemoryCheck):
     def engines(self, worker: Worker, context: Context) -> tuple[list[Engine], list[Outcome]]:
         """Those on offer, and the heuristic modes that failed when they were asked."""
         offered: dict[Engine, Engine] = {}
-        broken, question = [], (worker.backend.module, self.swept_case, self.memory)
+        broken = []
         for source in sources(self.scope, self.case):
             if is_pin(self.scope) and includes(self.scope, source):
                 return [source], []
+            question = (worker.backend.module, self.swept_case(source.operation), self.memory)
             try:
                 for engine in ask(worker, context, ENGINES, *question, source):
                     offered.setdefault(engine, engine).ranks.update(engine.ranks)
@@ -94,12 +94,15 @@ class EngineCheck(MemoryCheck):
 
     @property
     def puzzle(self) -> Puzzle:
-        return Puzzle(trials_of, self.swept_case, self.reference)
+        return Puzzle(trials_of, self.swept_case(), self.reference)
 
-    def sweeper(self, worker: Worker, context: Context) -> Sweeper:
-        trials = self.trials(context)
+    def trials_for(self, case: Case, context: Context) -> tuple[Trial, ...]:
+        return twice_if_one(context.solver.trials(self.puzzle._replace(case=case), context.seed))
+
+    def sweeper(self, worker: Worker, context: Context, case: Case) -> Sweeper:
+        trials = self.trials_for(case, context)
         repeated = trials[-1:] * context.deterministic
-        return Sweeper(worker, context, self.swept_case, (*trials, *repeated), self.memory)
+        return Sweeper(worker, context, case, (*trials, *repeated), self.memory)
 
     def attempt(self, worker: Worker, context: Context) -> Judgement:
         try:
@@ -112,10 +115,15 @@ class EngineCheck(MemoryCheck):
         if not engines and not broken:
             reason = f"cuDNN offers no engine for {' and '.join(self.variant)}"
             return Judgement(Verdict.UNSUPPORTED, [reason], coverage={})
-        sweeper = self.sweeper(worker, context)
-        outcomes = sweeper.run(engines)
-        if not self.suspects:
-            sweeper.find_causes(outcomes)
+        by_case: dict[Case, list[Engine]] = {}
+        for engine in engines:
+            by_case.setdefault(self.swept_case(engine.operation), []).append(engine)
+        outcomes = []
+        for case, own in by_case.items():
+            sweeper = self.sweeper(worker, context, case)
+            outcomes += (ran := sweeper.run(own))
+            if not self.suspects:
+                sweeper.find_causes(ran)
         return summed(self.case, [*broken, *outcomes])
 
 
@@ -127,7 +135,7 @@ class NonFiniteCheck(EngineCheck):
 
     @property
     def puzzle(self) -> Puzzle:
-        return Puzzle(planted_trials, self.swept_case, self.reference)
+        return Puzzle(planted_trials, self.swept_case(), self.reference)
 
     def takes(self, engine: Engine) -> bool:
         return super().takes(engine) and "STRICT_NAN_PROP" in engine.notes

@@ -45,7 +45,7 @@ def is_pin(scope: str) -> bool:
 def concerns(scope: str, case: Case) -> bool:
     engines, (pass_name, _, name) = OPS[case.op].engines, scope.partition(":")
     is_its_own = pass_name in engines.numbered if name.isdecimal() else name in engines.named
-    return not is_pin(scope) or is_its_own
+    return not is_pin(scope) or (is_its_own and bool(sources(scope, case)))
 
 
 def includes(scope: str, engine: Engine) -> bool:
@@ -56,4 +56,4 @@ def includes(scope: str, engine: Engine) -> bool:
 
 
 def sources(scope: str, case: Case) -> list[Engine]:
-    return OPS[case.op].engines.sources(scope.partition(":")[0] if is_pin(scope) else None)
+    return OPS[case.op].engines.sources(case, scope.partition(":")[0] if is_pin(scope) else None)

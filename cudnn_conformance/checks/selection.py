@@ -31,13 +31,13 @@ class SelectionCheck(EngineCheck):
 
     def sweep(self, worker: Worker, context: Context) -> Judgement:
         """The case, another shape on the same handle, and the case's choices again."""
-        case, other = self.swept_case, reshaped(self.swept_case)
+        case, other = self.swept_case(), reshaped(self.swept_case())
         choices = ask(worker, context, CHOICES, case)
-        sweeper = self.sweeper(worker, context)
+        sweeper = self.sweeper(worker, context, case)
         outcomes = held_to(choices, sweeper.run(engines_of(choices)), "")
 
         others = ask(worker, context, CHOICES, other)
-        ran = replace(self, case=other).sweeper(worker, context).run(engines_of(others))
+        ran = self.sweeper(worker, context, other).run(engines_of(others))
         outcomes += held_to(others, ran, f" for the next shape, {other}")
         outcomes += held_to(choices, sweeper.run(engines_of(choices)), f", and kept past {other}")
         return replace(summed(case, outcomes), selection=regrets(choices))

@@ -25,7 +25,7 @@ class KerasRnn(Rnn):
     variation: str
     activation: str = "tanh"
     recurrent_activation: str = "sigmoid"
-    dropout: float = 0.0
+    input_dropout: float = 0.0
     recurrent_dropout: float = 0.0
     unroll: bool = False
     reset_after: bool = True
@@ -44,10 +44,11 @@ class KerasRnn(Rnn):
     @property
     def config(self) -> dict[str, Any]:
         """The layer's arguments."""
-        names = ["activation", "recurrent_activation", "dropout", "recurrent_dropout", "unroll"]
+        names = ["activation", "recurrent_activation", "recurrent_dropout", "unroll"]
         names += ["go_backwards", "use_cudnn", *["reset_after"] * (self.mode == "gru")]
         return {name: getattr(self, name) for name in names} | {
             "units": self.h,
+            "dropout": self.input_dropout,
             "use_bias": not self.nobias,
             "dtype": "float32",
             "return_sequences": True,

@@ -17,6 +17,7 @@ DATA_TYPES = {
     "float32": DataType.FLOAT,
     "float16": DataType.HALF,
     "bfloat16": DataType.BFLOAT16,
+    "int8": DataType.INT8,
 }
 
 

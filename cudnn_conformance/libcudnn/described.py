@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 Shape = tuple[int, ...]
 # Floats with TF32 forbidden, or not known to be allowed, are fp32.
-LOGGED_TYPES = {"DOUBLE": "fp64", "FLOAT": "fp32", "HALF": "fp16", "BFLOAT16": "bf16"}
+LOGGED_TYPES = {
+    "DOUBLE": "fp64",
+    "FLOAT": "fp32",
+    "HALF": "fp16",
+    "BFLOAT16": "bf16",
+    "INT8": "int8",
+}
 
 
 class Described(NamedTuple):

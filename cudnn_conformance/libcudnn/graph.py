@@ -14,9 +14,11 @@ from .constants import (
     DataType,
     DescriptorType,
     HeuristicMode,
+    NanPropagation,
+    PointwiseMode,
 )
 
-TENSOR_IDS = {"x": 1, "w": 2, "y": 3}
+TENSOR_IDS = {"x": 1, "w": 2, "y": 3, "b": 4, "z": 5}
 # Per pass: its descriptor, its attributes' prefix, and their names for x, w and y.
 OPERATIONS = {
     "fwd": ("FORWARD", "FORWARD", ("X", "W", "Y")),
@@ -42,7 +44,14 @@ class Convolution:
 
     @property
     def compute_type(self) -> DataType:
+        return DataType.INT32 if self.x.data_type == DataType.INT8 else self.scalar_type
+
+    @property
+    def scalar_type(self) -> DataType:
         return DataType.DOUBLE if self.is_double else DataType.FLOAT
+
+    def scalar(self, value: float) -> ctypes.c_double | ctypes.c_float:
+        return ctypes.c_double(value) if self.is_double else ctypes.c_float(value)
 
 
 class Node(Descriptor):
@@ -103,6 +112,9 @@ ENCODINGS: dict[type, tuple[AttributeType, Any]] = {
     DataType: (AttributeType.DATA_TYPE, ctypes.c_int),
     ConvolutionMode: (AttributeType.CONVOLUTION_MODE, ctypes.c_int),
     HeuristicMode: (AttributeType.HEUR_MODE, ctypes.c_int),
+    PointwiseMode: (AttributeType.POINTWISE_MODE, ctypes.c_int),
+    NanPropagation: (AttributeType.NAN_PROPOGATION, ctypes.c_int),
+    bool: (AttributeType.BOOLEAN, ctypes.c_bool),
 }
 
 
@@ -115,12 +127,17 @@ def encoded(name: str, values: Sequence[Any]) -> tuple[AttributeType, Any]:
 
 
 def operation_graph(cudnn: Cudnn, convolution: Convolution, operation: str) -> Node:
+    y = tensor_node(cudnn, convolution.y, TENSOR_IDS["y"])
+    return graph_of(cudnn, [convolution_node(cudnn, convolution, operation, y)])
+
+
+def graph_of(cudnn: Cudnn, operations: Sequence[Node]) -> Node:
+    return Node.build(cudnn, "OPERATIONGRAPH", OPS=operations, HANDLE=ctypes.c_void_p(cudnn.handle))
+
+
+def convolution_node(cudnn: Cudnn, convolution: Convolution, operation: str, y: Node) -> Node:
     kind, prefix, tensor_names = OPERATIONS[operation]
-    scalar = ctypes.c_double if convolution.is_double else ctypes.c_float
-    tensors = {
-        name: tensor_node(cudnn, getattr(convolution, role), unique_id)
-        for name, (role, unique_id) in zip(tensor_names, TENSOR_IDS.items(), strict=True)
-    }
+    x, w = (tensor_node(cudnn, getattr(convolution, role), TENSOR_IDS[role]) for role in "xw")
     geometry = Node.build(
         cudnn,
         "CONVOLUTION",
@@ -132,20 +149,18 @@ def operation_graph(cudnn: Cudnn, convolution: Convolution, operation: str) -> N
         POST_PADDINGS=[after for _, after in convolution.pad],
         DILATIONS=convolution.dilation,
     )
-    node = Node.build(
+    return Node.build(
         cudnn,
         f"OPERATION_CONVOLUTION_{kind}",
         f"OPERATION_CONVOLUTION_{prefix}",
         CONV_DESC=geometry,
-        ALPHA=scalar(1),
-        BETA=scalar(0),
-        **tensors,
+        ALPHA=convolution.scalar(1),
+        BETA=convolution.scalar(0),
+        **dict(zip(tensor_names, (x, w, y), strict=True)),
     )
-    handle = ctypes.c_void_p(cudnn.handle)
-    return Node.build(cudnn, "OPERATIONGRAPH", OPS=node, HANDLE=handle)
 
 
-def tensor_node(cudnn: Cudnn, layout: TensorLayout, unique_id: int) -> Node:
+def tensor_node(cudnn: Cudnn, layout: TensorLayout, unique_id: int, **more: Any) -> Node:
     return Node.build(
         cudnn,
         "TENSOR",
@@ -154,6 +169,7 @@ def tensor_node(cudnn: Cudnn, layout: TensorLayout, unique_id: int) -> Node:
         STRIDES=layout.strides,
         UNIQUE_ID=unique_id,
         BYTE_ALIGNMENT=layout.alignment,
+        **more,
     )
 
 

@@ -23,6 +23,9 @@ TENSOR = re.compile(
 )
 # These two run any graph, and name its operations in the message.
 GRAPH_FUNCTIONS = ("cudnnBackendExecute", "cudnnBackendExecuteInternal")
+NAMED_ENGINE = re.compile(
+    r"type=cudnn(?:\w+Algo|BatchNormMode|PoolingMode|SamplerType)_t; val=CUDNN_(\w+)"
+)
 NODE = re.compile(
     r"(?:: type=CUDNN_BACKEND_OPERATION_|operation: type=\w+; val=)(\w+?)(?:_DESCRIPTOR)?\b"
 )
@@ -39,6 +42,7 @@ class Call:
     notes: tuple[str, ...] = ()
     function: str = field(default="", compare=False)
     graph: tuple[str, ...] = field(default=(), compare=False)  # its operations, in order
+    pointwise: tuple[str, ...] = field(default=(), compare=False)  # the modes of those among them
     # What cuDNN was given, which a framework may have converted. Floats are fp32, TF32 or not.
     dtype: str | None = field(default=None, compare=False)
     layout: str | None = field(default=None, compare=False)  # None if both lie alike in memory
@@ -111,7 +115,7 @@ def parse_call(message: str) -> Call | None:
     if headline[2] == SEQUEL:
         return (sequel := sequel_in(message)) and call_in(sequel, version_text(int(headline[1])))
     number = re.search(r"engine_id: type=int; val=(\d+)", message)
-    name = re.search(r"type=cudnn(?:\w+Algo|BatchNormMode|PoolingMode)_t; val=CUDNN_(\w+)", message)
+    name = NAMED_ENGINE.search(message)
     knobs = re.findall(r"CUDNN_KNOB_TYPE_(\w+): type=int; val=(-?\d+)", message)
     tensors = tuple(tensors_in(message))
     return Call(
@@ -122,8 +126,9 @@ def parse_call(message: str) -> Call | None:
         notes=tuple(re.findall(r"CUDNN_NUMERICAL_NOTE_(\w+): type=bool; val=true", message)),
         function=headline[2],
         graph=tuple(NODE.findall(message)) if headline[2] in GRAPH_FUNCTIONS else (),
+        pointwise=tuple(re.findall(r"val=CUDNN_POINTWISE_(\w+)", message)),
         dtype=dtype_in(message),
-        layout=None if "RNN" in headline[2] else evident_layout(*tensors),
+        layout=None if re.search("RNN|CTC", headline[2]) else evident_layout(*tensors),
         tensors=tensors,
     )
 
@@ -139,6 +144,7 @@ def call_in(sequel: Any, version: str) -> Call:
         knobs=knobs,
         function=SEQUEL,
         graph=tuple(step.operation for step in steps),
+        pointwise=tuple(step.mode for step in steps if step.mode),
         tensors=tuple(port.tensor for port in ports if port.is_in_memory),
     )
 

@@ -23,7 +23,10 @@ SIGNATURES: dict[str, tuple[type, ...]] = {
     **{
         f"cudnn{verb}{kind}Descriptor": (POINTER,)
         for verb in ("Create", "Destroy")
-        for kind in ("Tensor", "Filter", "Convolution", "Pooling", "Dropout", "RNN", "RNNData")
+        for kind in (
+            *("Tensor", "Filter", "Convolution", "Pooling", "Dropout", "RNN", "RNNData"),
+            *("SpatialTransformer", "CTCLoss"),
+        )
     },
     "cudnnSetTensorNdDescriptor": (POINTER, INT, INT, POINTER, POINTER),
     "cudnnBackendCreateDescriptor": (INT, POINTER),
@@ -80,6 +83,7 @@ SIGNATURES: dict[str, tuple[type, ...]] = {
         *(POINTER, INT, INT, *SCALING * 2, *TENSOR * 6, POINTER),
         *(POINTER, POINTER, DOUBLE, POINTER, POINTER, POINTER, *ROOM * 2),
     ),
+    "cudnnDropoutGetStatesSize": (POINTER, POINTER),
     "cudnnSetDropoutDescriptor": (POINTER, POINTER, FLOAT, POINTER, SIZE, UINT64),
     "cudnnSetRNNDescriptor_v8": (POINTER, *(INT,) * 12, POINTER, UINT),
     "cudnnBuildRNNDynamic": (POINTER, POINTER, INT),
@@ -90,6 +94,12 @@ SIGNATURES: dict[str, tuple[type, ...]] = {
     "cudnnRNNForward": (POINTER, POINTER, INT, POINTER, *TENSOR * 2, *(POINTER,) * 6, *SPACE * 3),
     "cudnnRNNBackwardData_v8": (*(POINTER,) * 16, *SPACE * 3),
     "cudnnRNNBackwardWeights_v8": (POINTER, POINTER, INT, POINTER, *TENSOR * 3, *SPACE * 3),
+    "cudnnSetSpatialTransformerNdDescriptor": (POINTER, INT, INT, INT, POINTER),
+    "cudnnSpatialTfSamplerForward": (POINTER,) * 9,
+    "cudnnSpatialTfSamplerBackward": (POINTER,) * 14,
+    "cudnnSetCTCLossDescriptor_v9": (POINTER, INT, INT, INT, INT),
+    "cudnnGetCTCLossWorkspaceSize_v8": (POINTER, INT, *(POINTER,) * 4),
+    "cudnnCTCLoss_v8": (POINTER, INT, POINTER, *TENSOR, *(POINTER,) * 4, *TENSOR, *SPACE),
 }
 
 # These return something else: the result's type, then the arguments'.

@@ -24,6 +24,9 @@ class Fill(StrEnum):
     LEVEL = "level"
     HIGH = "high"
     LOW = "low"
+    # Of logits that should spell some labels: ones that favour those, or that rule one of them out.
+    ALIGNED = "aligned"
+    BLOCKED = "blocked"
 
 
 def integers_and_reals(case: Case) -> tuple[Fill, ...]:

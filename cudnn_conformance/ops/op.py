@@ -31,8 +31,9 @@ class Engines(NamedTuple):
     family: str  # ops that share their engines have the same
     named: Mapping[str, tuple[str, ...]]  # algorithms and modes, with the passes that can pin each
     numbered: tuple[str, ...]  # the passes that the graph API's engines do
-    sources: Callable[[str | None], list[Engine]]  # whom to ask for those of one pass, or of all
-    as_swept: Callable[[Any], Case]  # without what no engine does
+    # Both take a case, and one of cuDNN's operations or None for all of the case's own.
+    sources: Callable[[Any, str | None], list[Engine]]  # whom to ask for them
+    as_swept: Callable[[Any, str | None], Case]  # without what they do not do
     keeps_its_numbers: bool = True  # from one version of cuDNN to the next
 
 
@@ -113,7 +114,7 @@ def by_names(
 def modes_of(family: str, kind: type[IntEnum], passes: tuple[str, ...]) -> Engines:
     """For an op whose engines are the members of one enum, each of which does all passes."""
     named = {logged_name(member): passes for member in kind}
-    return Engines(family, named, (), lambda _: [Engine(family)], lambda case: case)
+    return Engines(family, named, (), lambda *_: [Engine(family)], lambda case, _: case)
 
 
 def own_calls(case: Case, heard: Iterable[Call]) -> list[Call]:

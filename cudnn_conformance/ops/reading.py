@@ -24,7 +24,7 @@ def type_of(what: str, *names: str) -> str:
 
 
 @lru_cache(maxsize=2**14)
-def valid(kind: type[Case], **fields: Any) -> Case:
+def valid(kind: type[Case], **fields: Any) -> Any:
     try:
         return judgeable(kind(**fields))
     except CaseError as error:
@@ -32,7 +32,7 @@ def valid(kind: type[Case], **fields: Any) -> Case:
 
 
 @lru_cache(maxsize=2**14)
-def with_tf32(case: Case, allowed: bool = True) -> Case:
+def with_tf32(case: Case, allowed: bool = True) -> Any:
     return replace(case, dtype="tf32") if allowed and case.dtype == "fp32" else case
 
 

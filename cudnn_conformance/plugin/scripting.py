@@ -121,7 +121,8 @@ class Repro(Task):
             if not engines:
                 raise NoScript("it failed before any engine ran; leave the engine out")
             passes = check.case.passes_of(engines[0].operation) if engines[0].operation else passes
-            return (replace(run, case=check.swept_case, passes=passes, engine=engines[0]),)
+            case = check.swept_case(engines[0].operation)
+            return (replace(run, case=case, passes=passes, engine=engines[0]),)
         if not (BACKENDS[self.backend].is_direct and check.case.convolves):
             return (run,)
         heard = {
@@ -143,7 +144,11 @@ class Repro(Task):
 
     def exact_values(self, record: Record, run: Run) -> Tensors:
         """Of the fill that failed, with what the engine of each pass is allowed."""
-        trials, limits = self.check.trials(self.session.runner.context), {}
+        check, context, limits = self.check, self.session.runner.context, {}
+        if isinstance(check, EngineCheck):
+            trials = check.trials_for(run.case, context)
+        else:
+            trials = check.trials(context)
         trial = next((own for own in trials if own.label == self.failed_fill(record)), trials[0])
         if not trial.bounds or (run.view and run.view.left_to_the_framework(run.case)):
             raise NoScript("the right values of this case depend on its run; leave out -o")

@@ -106,7 +106,7 @@ class Script:
         largest: dict[str, float] = {}
         for name, bound in self.bounds_for(self.shaped(self.run.case), drawn["inputs"]).items():
             kind = NUMBERED.sub("", name)
-            rounded_up = float(f"{1.05 * np.max(bound):.2g}")
+            rounded_up = float(f"{1.05 * np.max(bound, where=np.isfinite(bound), initial=0):.2g}")
             largest[kind] = max(rounded_up, largest.get(kind, 0))
         return largest
 

@@ -1,6 +1,5 @@
 """Shrinking a failing case to the smallest that fails the same way."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -36,8 +35,7 @@ def shrink(
 
 
 def weight(case: Case) -> tuple[int, int, str]:
-    shapes = (case.input_shapes | case.upstream_shapes).values()
-    return sum(map(math.prod, shapes)), len(case.id), case.id
+    return sum(case.elements.values()), len(case.id), case.id
 
 
 def simpler(case: Case) -> Iterator[Case]:

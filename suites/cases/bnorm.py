@@ -31,6 +31,13 @@ bnorm-train-n8-c2048-in7x7
 bnorm-train-n2-c32-in16x28x28
 bnorm-infer-n8-c256-in14x14
 """
+# PyTorch runs an instance norm as a batch norm of one sample, with a channel for each instance.
+INSTANCE_NORMS = """
+bnorm-train-n1-c256-in64x64
+bnorm-train-n1-c8192-in8x8
+bnorm-train-n1-c64-in24x32x32
+bnorm-train-n1-c2048-in200
+"""
 
 FACTORS: dict[str, list[Any]] = {
     "mode": list(BNorm.modes),
@@ -49,4 +56,4 @@ def vl_testnn(huge: Grid) -> Iterator[BNorm]:
         yield case(mode=mode, n=n, c=c, size=(rows, columns))
 
 
-cases = Tiers(SMOKE, BNorm, FACTORS, LAYERS, vl_testnn)
+cases = Tiers(SMOKE, BNorm, FACTORS, LAYERS + INSTANCE_NORMS, vl_testnn)

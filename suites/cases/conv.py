@@ -3,8 +3,10 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from cudnn_conformance.cases import Case
 from cudnn_conformance.ops.conv.case import Conv
 
+from .fused import cases as fused
 from .geometry import FACTORS, GPU_GEOMETRIES, shaped, sides
 from .tiers import Grid, Tiers
 
@@ -83,4 +85,9 @@ def vl_testnn(huge: Grid) -> Iterator[Conv]:
         )
 
 
-cases = Tiers(SMOKE, build, FACTORS, LAYERS, vl_testnn, vl_testnn_types=["fp32"], rounds=1)
+plain = Tiers(SMOKE, build, FACTORS, LAYERS, vl_testnn, vl_testnn_types=["fp32"], rounds=1)
+
+
+def cases(tier: str) -> Iterator[Case]:
+    yield from plain(tier)
+    yield from fused(tier)

@@ -21,19 +21,22 @@ SPATIAL = Short(
     pool-avgpad-n2-c3-in5x6x7-kernel2x3x3-stride2x2x2-pad1x1x1
     bnorm-infer-n3-c8-in5x6
     bnorm-train-n2-c3-in4x5x3
+    conv-n2-c16-k16-in9x8-kernel3x3-pad1x1-bias-residual-relu
     """,
     smoke=3,
 )
 
 
-ATTENTION = """
+OTHERS = """
 attention-n2-heads4-kvheads2-q130-kv257-d64-bf16-bshd
 attention-n2-heads2-q66-kv98-d64-bias1x1-ragged-fp16-bhsd
+gridsample-n2-c8-in9x8-out6x7-fp32-nchw
+gridsample-n2-c8-in9x8-out6x7-fp16-nhwc
 """
 
 
 def cases(tier: str) -> Iterable[Case]:
-    return [*SPATIAL(tier), *map(parse_case, ATTENTION.split() if tier != "smoke" else ())]
+    return [*SPATIAL(tier), *map(parse_case, OTHERS.split() if tier != "smoke" else ())]
 
 
 def nightly(tier: str) -> Iterable[Case]:

@@ -25,12 +25,22 @@ rnn-tanh-n8-t5-c8-h16-fp16
 rnn-relu-n3-t5-c8-h16-ragged-fp32
 rnn-relu-n4-t5-c5-h7-layers2-bidir-bf16
 rnn-relu-n3-t5-c8-h16-nobias-tf32
+rnn-lstm-n8-t12-c8-h48-layers2-dropout0.25-tf32
 """
 
 LAYERS = """
 rnn-lstm-n8-t20-c80-h256-layers2-bidir-ragged
 rnn-lstm-n16-t25-c128-h128
 rnn-gru-n16-t25-c256-h256
+"""
+
+# Large enough for a wrong rate to show.
+WITH_DROPOUT = """
+rnn-lstm-n16-t20-c8-h64-layers3-bidir-ragged-dropout0.1
+rnn-lstm-n16-t20-c8-h64-layers2-proj32-dropout0.5
+rnn-gru-n16-t20-c8-h64-layers2-bidir-dropout0.25
+rnn-tanh-n16-t20-c8-h64-layers2-ragged-dropout0.5
+rnn-relu-n16-t20-c8-h64-layers4-nobias-dropout0.25
 """
 
 FACTORS: dict[str, list[Any]] = {
@@ -51,4 +61,4 @@ def build(cell: str, sizes: tuple[int, int], **options: Any) -> Rnn:
     return Rnn(mode=cell.split()[-1], c=c, h=h, proj=proj, **options)
 
 
-cases = Tiers(SMOKE, build, FACTORS, LAYERS, layouts=())
+cases = Tiers(SMOKE, build, FACTORS, LAYERS + WITH_DROPOUT, layouts=())

@@ -9,11 +9,10 @@ from typing import Any
 from cudnn_conformance.cases import Case
 from cudnn_conformance.cases.base import LAYOUTS
 from cudnn_conformance.cases.combinations import Row, all_pairs, every_combination
-from cudnn_conformance.cases.precision import PRECISIONS
+from cudnn_conformance.cases.precision import FLOAT_TYPES
 from cudnn_conformance.ops import parse_case
 from cudnn_conformance.ops.lists import read_case_file
 
-TYPES = tuple(PRECISIONS)
 NIGHTLY_ROUNDS = 9
 Grid = Callable[..., Iterable[Row]]
 
@@ -40,6 +39,7 @@ class Tiers:
     # How many different all-pairs sets the standard tier has.
     rounds: int = 2
     layouts: Sequence[str] = LAYOUTS
+    types: Sequence[str] = FLOAT_TYPES
 
     def __call__(self, tier: str) -> Iterator[Case]:
         smoke = [*map(parse_case, self.smoke.split())]
@@ -59,7 +59,7 @@ class Tiers:
     @property
     def formats(self) -> list[Row]:
         layouts = {"layout": self.layouts} if self.layouts else {}
-        return list(every_combination(dtype=TYPES, **layouts))
+        return list(every_combination(dtype=self.types, **layouts))
 
     def grids(self, huge: Grid, types: Sequence[str]) -> Iterator[Case]:
         return (replace(case, dtype=dtype) for dtype in types for case in self.vl_testnn(huge))
@@ -96,6 +96,6 @@ class Short:
                 ("bf16-nhwc", "fp16-nchw"),
                 ("tf32-nhwc", "bf16-nchw"),
             ]
-            every = [f"{dtype}-{layout}" for dtype in TYPES for layout in LAYOUTS]
+            every = [f"{dtype}-{layout}" for dtype in FLOAT_TYPES for layout in LAYOUTS]
             formats = {"smoke": usual[0][:1], "standard": usual[index % 3], "nightly": every}[tier]
             yield from (parse_case(f"{shape}-{form}") for form in formats)

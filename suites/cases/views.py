@@ -7,10 +7,13 @@ from cudnn_conformance.ops import parse_case
 SMOKE = "pool-avgpad-n2-c8-in6x8-kernel2x2-fp16-nchw"
 STANDARD = """
 conv-n2-c16-k8-in6x8-kernel3x3-pad1x1-bias-fp16-nchw
+conv-n2-c16-k16-in6x8-kernel3x3-pad1x1-bias-residual-relu-fp16-nhwc
 convtranspose-n2-c8-k8-in4x8-kernel4x4-stride2x2-pad1x1-bf16-nhwc
 bnorm-train-n4-c8-in6x8-fp16-nhwc
 rnn-lstm-n2-t5-c8-h16-tf32
 attention-n2-heads4-q128-d64-mask2x1-fp16-bhsd
+gridsample-n2-c8-in9x8-out6x8-fp32-nchw
+ctc-n4-t16-c8-labels5-fp32
 """
 NIGHTLY = """
 conv-n2-c32-k32-in9x9-kernel3x3-pad1x1-groups32-bf16-nhwc

@@ -14,6 +14,7 @@ import weakref
 from collections import Counter
 from contextlib import nullcontext
 from fnmatch import fnmatch
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from cudnn_conformance.cases import folding
 from cudnn_conformance.cases.views import Viewed
 from cudnn_conformance.libcudnn import discovery
 from cudnn_conformance.ops import OPS
+from cudnn_conformance.ops.rnn.dropout import kept_in
 from cudnn_conformance.workers import allocation, stopwatch
 from cudnn_conformance.workers.server import WARM_UP
 from tests.standins.files import serve_as
@@ -82,12 +84,16 @@ def solve(case, inputs):
     if isinstance(inputs, Viewed) and inputs.view.kind == "empty-rows":
         is_unmasked = FAULTS.get("views") == "attends anyway" and not inputs.without_cudnn
         inputs = inputs if is_unmasked else inputs.view.stored(case, inputs)
-    if getattr(case, "dropout", 0):
+    if case.op == "attention" and case.dropout:
         keep = np.random.default_rng(0).random((case.n, case.heads, case.q, case.kv)) > case.dropout
         inputs = inputs | {"keep": keep}
     reference = getattr(import_module(f"reference.{case.op}"), case.op)
+    if is_dropping := case.op == "rnn" and case.dropout:
+        draws = np.random.default_rng(0).random((case.layers - 1, *case.shapes["dy"]))
+        reference = partial(reference, masks=list(draws > case.dropout))
     exact = reference(**{n: t.astype(np.float64) for n, t in inputs.items()}, **case.parameters)
     exact |= {"keep": inputs["keep"]} if "keep" in inputs else {}
+    exact |= kept_in(exact["y"]) if is_dropping else {}
     return {name: case.storage(name).rounded(tensor) for name, tensor in exact.items()}
 
 

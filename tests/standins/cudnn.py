@@ -15,7 +15,12 @@ import numpy as np
 from cudnn_conformance.cases import precision
 from cudnn_conformance.libcudnn.binding import DATA_TYPES, Cudnn, TensorLayout
 from cudnn_conformance.libcudnn.constants import Attribute as A
-from cudnn_conformance.libcudnn.constants import DescriptorType, HeuristicMode, KnobType
+from cudnn_conformance.libcudnn.constants import (
+    DescriptorType,
+    HeuristicMode,
+    KnobType,
+    PointwiseMode,
+)
 from cudnn_conformance.libcudnn.constants import NumericalNote as Note
 from cudnn_conformance.libcudnn.signatures import SIGNATURES
 from cudnn_conformance.libcudnn.status import CudnnError, Status
@@ -39,12 +44,11 @@ OFFERS = {
 }
 ALGORITHMS = {0: (0, 8), 1: (512, 2)}  # bytes of workspace, milliseconds
 PASSES = {"Forward": "fwd", "BackwardData": "dgrad", "BackwardFilter": "wgrad"}
-ROLES = {"fwd": "xwy", "dgrad": "wyx", "wgrad": "xyw"}
+ROLES = {"fwd": "xwy", "fused": "xwy", "dgrad": "wyx", "wgrad": "xyw"}
 GRAPH_PASSES = {"FORWARD": "fwd", "BACKWARD_DATA": "dgrad", "BACKWARD_FILTER": "wgrad"}
 launches = itertools.count()
 FLOATS = {
-    DATA_TYPES[kind.name]: kind
-    for kind in (precision.FLOAT64, precision.FLOAT32, precision.FLOAT16, precision.BFLOAT16)
+    DATA_TYPES[kind.name]: kind for kind in (own.storage for own in precision.PRECISIONS.values())
 }
 
 
@@ -124,14 +128,12 @@ class Standin(Cudnn):
 
     def attribute(self, node, attribute):
         if attribute == A.ENGINEHEUR_RESULTS:
-            (operation,) = node[A.ENGINEHEUR_OPERATION_GRAPH][0][A.OPERATIONGRAPH_OPS]
+            operation, *steps = node[A.ENGINEHEUR_OPERATION_GRAPH][0][A.OPERATIONGRAPH_OPS]
             name = next(p for word, p in GRAPH_PASSES.items() if word in operation["kind"].name)
+            graph = {"operation": operation, "steps": steps, "pass": "fused" if steps else name}
             mode = HeuristicMode(node[A.ENGINEHEUR_MODE][0])
-            spoil(FAULTS.get(f"{name}:mode {mode.name}"), None, None, None)
-            offers = OFFERS[mode]
-            return [
-                {"operation": operation, "pass": name, "engine": e, "tile": t} for e, t in offers
-            ]
+            spoil(FAULTS.get(f"{graph['pass']}:mode {mode.name}"), None, None, None)
+            return [graph | {"engine": engine, "tile": tile} for engine, tile in OFFERS[mode]]
         own = {key: node[key] for key in ("engine", "tile")}
         return {
             A.ENGINECFG_ENGINE: [own],
@@ -148,12 +150,16 @@ class Standin(Cudnn):
         pointers = dict(
             zip(pack[A.VARIANT_PACK_UNIQUE_IDS], pack[A.VARIANT_PACK_DATA_POINTERS], strict=True)
         )
-        parts = {
-            a.name.rpartition("_")[2]: v[0] for a, v in plan["operation"].items() if a != "kind"
-        }
-        tensors = {}
-        for role in "xwy":
-            node = parts.get(role.upper()) or parts[f"D{role.upper()}"]
+        parts = parts_of(plan["operation"])
+        nodes = {role: parts.get(role.upper()) or parts[f"D{role.upper()}"] for role in "xwy"}
+        modes, tensors = [], {}
+        for step in map(parts_of, plan["steps"]):
+            assert step["XDESC"] is nodes["y"]
+            assert nodes["y"][A.TENSOR_IS_VIRTUAL] == [True]
+            modes.append(PointwiseMode(step["DESCRIPTOR"][A.POINTWISE_MODE][0]).name)
+            nodes["y"] = step["YDESC"]
+            nodes |= {f"addend{len(modes)}": step["BDESC"]} if "BDESC" in step else {}
+        for role, node in nodes.items():
             address = pointers[node[A.TENSOR_UNIQUE_ID][0]]
             assert address % node[A.TENSOR_BYTE_ALIGNMENT][0] == 0
             layout = (
@@ -171,7 +177,7 @@ class Standin(Cudnn):
         }
         workspace = (pack[A.VARIANT_PACK_WORKSPACE][0], plan["workspace"])
         self.milliseconds += ENGINES[plan["engine"]][2]
-        convolve(plan["pass"], plan["engine"], tensors, geometry, workspace)
+        convolve(plan["pass"], plan["engine"], tensors, geometry, workspace, modes)
 
     def cudnnSetTensorNdDescriptor(self, tensor, data_type, rank, dimensions, strides):
         tensor["layout"] = TensorLayout(data_type, dimensions[:], strides[:])
@@ -238,15 +244,22 @@ class Tensor:
         return self.kind.from_bits(self.bits).astype(np.float64)
 
 
-def convolve(name, engine, tensors, geometry, workspace):
-    library.log(3, LOGGED_CALL)
+def parts_of(operation):
+    return {a.name.rpartition("_")[2]: v[0] for a, v in operation.items() if a != "kind"}
+
+
+def convolve(name, engine, tensors, geometry, workspace, modes=()):
+    library.log(3, LOGGED_CALL + "".join(f" mode: val=CUDNN_POINTWISE_{m};\n" for m in modes))
     operand, _, result = (tensors[role] for role in ROLES[name])
     values = {role: tensor.read() for role, tensor in tensors.items()}
     values[ROLES[name][2]][...] = 0
     groups = values["x"].shape[1] // values["w"].shape[1]
     with np.errstate(all="ignore"):
         answers = conv(values["x"], values["w"], values["y"], **geometry, groups=groups)
-        answer = answers[{"fwd": "y", "dgrad": "dx", "wgrad": "dw"}[name]]
+        answer = answers[{"dgrad": "dx", "wgrad": "dw"}.get(name, "y")]
+        for number, mode in enumerate(modes, 1):
+            answer = answer + values[f"addend{number}"] if mode == "ADD" else np.maximum(answer, 0)
+        answer = answer.clip(-128, 127) if result.kind is precision.INT8 else answer
         before = result.bits.copy()
         fault = FAULTS.get(f"{name}:{engine}")
         match fault:

@@ -5,6 +5,8 @@ Each call is held to the binding's signature. Convolutions take the faults of th
 
 import ctypes
 import math
+import re
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,14 +18,17 @@ from cudnn_conformance.libcudnn.signatures import SIGNATURES
 from cudnn_conformance.libcudnn.status import CudnnError
 from cudnn_conformance.ops.rnn.case import Rnn
 from reference.bnorm import bnorm
+from reference.ctc import ctc
+from reference.gridsample import gridsample
 from reference.pool import pool
 from reference.rnn import rnn
 from tests.standins import cudnn as graph_standin
-from tests.standins.backend import FAULTS
+from tests.standins.backend import FAULTS, library
 
 A, T = c.Attribute, c.AttributeType
 ENGINE_OPERATION_GRAPH = 1300
 ELEMENTS = {T.INT64: ctypes.c_int64, T.FLOAT: ctypes.c_float, T.DOUBLE: ctypes.c_double}
+ELEMENTS |= {T.BOOLEAN: ctypes.c_bool}
 ELEMENTS |= dict.fromkeys((T.HANDLE, T.VOID_PTR, T.BACKEND_DESCRIPTOR), ctypes.c_void_p)
 CELLS = {0: "relu", 1: "tanh", 2: "lstm", 3: "gru"}
 
@@ -51,7 +56,8 @@ def read(descriptor, address):
 
 def write(descriptor, address, values):
     tensor = graph_standin.Tensor(descriptor["layout"], address)
-    values = values + (FAULTS.get("all results") == "wrong") * 0.25 * (1 + abs(values))
+    if FAULTS.get("all results") == "wrong":
+        values = values + 0.25 * (1 + abs(values))
     tensor.bits[...] = tensor.kind.to_bits(tensor.kind.rounded(values.reshape(tensor.bits.shape)))
 
 
@@ -176,16 +182,43 @@ class Library(graph_standin.Standin):
         kept = (*rest[:6], *rest[8:10], *rest[12:16], *rest[17:-5])
         Library.cudnnBatchNormalizationBackward(self, handle, mode, *kept)
 
+    def cudnnSetSpatialTransformerNdDescriptor(self, sampler, kind, data_type, rank, shape):
+        sampler |= packed(data_type, shape[0], *shape[2:], 2)
+
+    def cudnnSpatialTfSamplerForward(self, handle, sampler, alpha, image, x, grid, beta, out, y):
+        dy = np.zeros(out["layout"].dimensions)
+        write(out, y, gridsample(read(image, x), read(sampler, grid), dy)["y"])
+
+    def cudnnSpatialTfSamplerBackward(self, handle, sampler, alpha, image, x, beta, _, dx, *rest):
+        _, out, dy, grid, _, dgrid = rest
+        results = gridsample(read(image, x), read(sampler, grid), read(out, dy))
+        write(image, dx, results["dx"])
+        write(sampler, dgrid, results["dgrid"])
+
+    def cudnnCTCLoss_v8(self, handle, algorithm, loss, logits, x, labels, counts, lengths, *rest):
+        y, _, dx, *_ = rest
+        n = logits["layout"].dimensions[1]
+        counts, lengths = ((ctypes.c_int * n).from_address(at)[:] for at in (counts, lengths))
+        labels = (ctypes.c_int * sum(counts)).from_address(labels)[:]
+        keys = {"targets": np.split(labels, np.cumsum(counts)[:-1]), "lengths": lengths}
+        results = ctc(read(logits, x), np.ones(n), **keys, zero_infinity=False)
+        write(packed(c.DataType.FLOAT, n), y, results["y"])
+        write(logits, dx, results["dx"])
+
     def some_space(self, *arguments):
         arguments[-1].value = 64
 
     cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize = some_space
     cudnnGetBatchNormalizationBackwardExWorkspaceSize = some_space
     cudnnGetBatchNormalizationTrainingExReserveSpaceSize = cudnnGetRNNTempSpaceSizes = some_space
-    cudnnSetDropoutDescriptor = cudnnBuildRNNDynamic = lambda self, *_: None
+    cudnnGetCTCLossWorkspaceSize_v8 = cudnnDropoutGetStatesSize = some_space
+    cudnnSetCTCLossDescriptor_v9 = cudnnBuildRNNDynamic = lambda self, *_: None
+
+    def cudnnSetDropoutDescriptor(self, dropout, handle, rate, states, size, seed):
+        dropout |= {"rate": rate, "rng": np.random.default_rng(seed)}
 
     def cudnnSetRNNDescriptor_v8(self, net, algorithm, cell, biases, bidir, _, data_type, *rest):
-        _, _, width, h, state, layers, _, _ = rest
+        _, _, width, h, state, layers, net["dropout"], _ = rest
         sizes = {"c": width, "h": h, "proj": state * (state != h), "layers": layers, "n": 1, "t": 1}
         case = Rnn(mode=CELLS[cell], bidir=bool(bidir), nobias=not biases, dtype="fp64", **sizes)
         # In another order than PyTorch's, so that a script has to ask.
@@ -223,21 +256,44 @@ class Library(graph_standin.Standin):
         given |= {"c0": read(cell, c0)} if c0 else {}
         assert (ctypes.c_int * len(xs["lengths"])).from_address(lengths)[:] == xs["lengths"]
         keys = case.parameters | {"lengths": xs["lengths"]}
-        self.solve = lambda **upstream: rnn(**given, **upstream, **keys)
+        if rate := net["dropout"]["rate"]:
+            draws = net["dropout"]["rng"].random((case.layers - 1, *ys["layout"].dimensions))
+            keys |= {"dropout": rate, "masks": list(draws > rate)}
+        solve = net[rest[-1]] = partial(rnn, **given, **keys)  # by its reserve space
         zeros = {"dy": np.zeros(ys["layout"].dimensions), "dhn": 0 * given["h0"]}
-        results = self.solve(**zeros, dcn=given.get("c0"))
+        results = solve(**zeros, dcn=given.get("c0"))
         for name, own, at in (("y", ys, y), ("hn", h, hn), *[("cn", cell, cn)] * bool(c0)):
             write(own, at, results[name])
 
     def cudnnRNNBackwardData_v8(self, handle, net, lengths, ys, y, dy, xs, dx, h, h0, *rest):
         dhn, dh0, cell, c0, dcn, dc0, *_ = rest
-        self.results = self.solve(dy=read(ys, dy), dhn=read(h, dhn), dcn=c0 and read(cell, dcn))
+        self.results = net[rest[-1]](dy=read(ys, dy), dhn=read(h, dhn), dcn=c0 and read(cell, dcn))
         for name, own, at in (("dx", xs, dx), ("dh0", h, dh0), *[("dc0", cell, dc0)] * bool(c0)):
             write(own, at, self.results[name])
 
     def cudnnRNNBackwardWeights_v8(self, handle, net, *rest):
+        if FAULTS.get("rnn wgrad") == "overruns workspace":
+            ctypes.memset(rest[-3] + rest[-4], 0, 8)
         for name, own, at in self.each_weight(net, rest[-5]):
             write(own, at, read(own, at) + self.results[f"d{name}"])
+
+
+class Bound(graph_standin.Standin):
+    """As the backend meets it: the other stand-in, with the ops here that it lacks."""
+
+    each_weight = Library.each_weight
+
+    def call(self, function, *arguments):
+        if "Create" in function or not re.search(
+            "AddTensor|Bias|Spatial|CTC|RNN|Dropout", function
+        ):
+            return super().call(function, *arguments)
+        for kind, argument in zip(SIGNATURES[function], arguments, strict=True):
+            kind.from_param(argument)
+        name = function.replace("CTCLoss_v8", "CTCLossInternal")
+        library.log(3, f"CuDNN (v91900 56) function {name}() called:")
+        values = (self.resolved(getattr(argument, "address", argument)) for argument in arguments)
+        return getattr(Library, function)(self, *values)
 
 
 def install(cupy):

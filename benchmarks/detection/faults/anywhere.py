@@ -7,7 +7,8 @@ from cudnn_conformance.upgrade.nightly.night import REPEATS
 
 from .planting import Launch, fault, overwritten
 
-ALL = "conv convtranspose pool bnorm rnn"
+PLAIN = "conv convtranspose pool bnorm rnn gridsample ctc"
+ALL, WITH_DX = f"{PLAIN} conv-fused", f"{PLAIN} rnn-dropout"
 
 
 def leftovers(launch: Launch, name: str) -> np.ndarray:
@@ -21,12 +22,12 @@ def last_element_unwritten(launch: Launch) -> Tensors:
     return {"y": overwritten(launch.right["y"], last, leftovers(launch, "y")[last])}
 
 
-@fault(ALL)
+@fault(f"{ALL} rnn-dropout")
 def warm_call_returns_stale_output(launch: Launch) -> Tensors:
     return {"y": launch.earlier.right["y"]} if launch.earlier else {}
 
 
-@fault("conv convtranspose bnorm rnn")
+@fault("conv conv-fused convtranspose bnorm rnn")
 def warm_call_keeps_old_weights(launch: Launch) -> Tensors:
     if not launch.earlier:
         return {}
@@ -34,12 +35,12 @@ def warm_call_keeps_old_weights(launch: Launch) -> Tensors:
     return launch.given("y", None, **{name: launch.earlier[name] for name in weights})
 
 
-@fault(ALL)
+@fault(WITH_DX)
 def gradient_added_to_old_contents(launch: Launch) -> Tensors:
     return {"dx": launch.right["dx"] + leftovers(launch, "dx")}
 
 
-@fault(ALL)
+@fault(WITH_DX)
 def nan_from_beyond_the_input(launch: Launch) -> Tensors:
     return {"dx": overwritten(launch.right["dx"], (-1,) * launch.right["dx"].ndim, np.nan)}
 

@@ -13,6 +13,7 @@ from reference.windows import Window
 from .planting import BF16_BITS, TF32_BITS, Launch, fault, overwritten
 
 BOTH = "conv convtranspose"
+FORWARD = f"{BOTH} conv-fused"
 STEP = 16  # the products that a tensor core adds up before it rounds
 
 
@@ -24,12 +25,12 @@ def is_padded(case: Conv) -> bool:
     return any(map(any, case.pad))
 
 
-@fault(BOTH)
+@fault(FORWARD)
 def last_tap_lost(launch: Launch) -> Tensors:
     return launch.losing("w", last_tap(launch.case), "y")
 
 
-@fault(BOTH)
+@fault(FORWARD)
 def one_product_lost_in_one_output(launch: Launch) -> Tensors:
     lossy = launch.losing("w", (-1,) * launch["w"].ndim, "y")["y"]
     changed = np.argwhere(lossy != launch.right["y"])
@@ -37,12 +38,12 @@ def one_product_lost_in_one_output(launch: Launch) -> Tensors:
     return {"y": overwritten(launch.right["y"], place, lossy[place])}
 
 
-@fault(BOTH)
+@fault(FORWARD)
 def border_row_not_read(launch: Launch) -> Tensors:
     return launch.losing("x", np.s_[:, :, -1], "y")
 
 
-@fault(BOTH, when=lambda case: case.c % 8)
+@fault(FORWARD, when=lambda case: case.c % 8)
 def channel_tail_lost(launch: Launch) -> Tensors:
     return launch.losing("x", np.s_[:, -1], "y")
 
@@ -69,7 +70,7 @@ def split_sum_counts_a_row_twice(launch: Launch) -> Tensors:
     return launch.given("dw", dy=dy)
 
 
-@fault(BOTH, when=lambda case: case.groups > 1)
+@fault(FORWARD, when=lambda case: case.groups > 1)
 def last_group_reads_the_first(launch: Launch) -> Tensors:
     x, width = launch["x"], launch.case.c // launch.case.groups
     return launch.given("y", x=overwritten(x, np.s_[:, -width:], x[:, :width]))
@@ -97,12 +98,12 @@ def output_padding_in_front(launch: Launch) -> Tensors:
     return {"y": np.roll(y, launch.case.outpad, tuple(range(2, y.ndim)))}
 
 
-@fault(BOTH, when=lambda case: case.bias)
+@fault(FORWARD, when=lambda case: case.bias)
 def last_bias_lost(launch: Launch) -> Tensors:
     return launch.losing("b", -1, "y")
 
 
-@fault(BOTH)
+@fault(FORWARD)
 def seven_and_a_half_added_to_y(launch: Launch) -> Tensors:
     return {"y": launch.right["y"] + 7.5}
 
@@ -134,7 +135,7 @@ def tf32_in_dw_alone(launch: Launch) -> Tensors:
     return launch.cutting(("x", "dy"), TF32_BITS, "dw")
 
 
-@fault(BOTH, types=("fp32", "fp16"))
+@fault(FORWARD, types=("fp32", "fp16"))
 def operands_cut_to_bf16(launch: Launch) -> Tensors:
     return launch.cutting(("x", "w"), BF16_BITS, "y")
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from cudnn_conformance.cases import Case, Tensors
 from cudnn_conformance.cases.precision import BFLOAT16, FLOAT16, Float
+from cudnn_conformance.ops.rnn.case import Rnn
 
 HALF_TYPES = ("fp16", "bf16")
 TYPES = ("fp32", *HALF_TYPES)
@@ -65,10 +66,17 @@ class Fault:
         return self.spoil.__name__.replace("_", " ")
 
     def touches(self, case: Case) -> bool:
-        return case.op in self.ops and case.dtype in self.types and bool(self.when(case))
+        return kind_of(case) in self.ops and case.dtype in self.types and bool(self.when(case))
 
 
 FAULTS: list[Fault] = []
+
+
+def kind_of(case: Case) -> str:
+    """Its op, but for two kinds that have other results, and so faults of their own."""
+    if isinstance(case, Rnn) and case.dropout:
+        return "rnn-dropout"
+    return case.op if case.gradient_passes else "conv-fused"
 
 
 def fault(

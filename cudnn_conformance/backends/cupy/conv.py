@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import cupy
+import numpy as np
 
 from ...cases import FLOAT32, Tensors
 from ...libcudnn import Engine
@@ -33,9 +34,10 @@ class Operands:
 
     def __init__(self, case: Conv, inputs: Tensors, memory: Memory) -> None:
         self.case, self.memory, self.most_workspace = case, memory, 0
-        names = [*case.input_shapes, "dy"]
-        self.given = dict(zip(names, Arena(memory).upload(case, inputs, *names), strict=True))
-        if case.bias:
+        if case.is_fused and not case.bias:
+            inputs = inputs | {"b": np.zeros(case.k, case.storage("b").carrier)}
+        self.given = dict(zip(inputs, Arena(memory).upload(case, inputs, *inputs), strict=True))
+        if case.bias and case.gradient_passes:
             # cuDNN's bias gradient has no bf16.
             summed_as = FLOAT32 if case.dtype == "bf16" else case.precision.storage
             self.for_bias = {
@@ -47,31 +49,35 @@ class Operands:
         for name in self.case.passes_of(engine.operation if engine else None):
             yield self.launch(name, engine)
 
-    def prepared(self, name: str) -> tuple[Arena, Tensor, dict[str, int]]:
+    def prepared(self, name: str, offer: Offer) -> tuple[Arena, Tensor, dict[str, int]]:
         """The buffers of a pass, its blank result, and their addresses by cuDNN's names."""
-        result_name, twin = RESULTS[name]
-        operands = {n: self.given[n] for n in ("x", "w", "dy") if n != twin}
-        arena = Arena(self.memory, operands.values())
-        tensors = operands | {twin: arena.output(result_name, like=self.given[twin])}
-        return arena, tensors[twin], {r: tensors[n].address for r, n in roles(self.case).items()}
+        (result_name, twin), names = RESULTS[name], roles(self.case)
+        if offer.operation == "fused":
+            names |= {addend: addend for addend in ("b", "z") if addend in self.given}
+        operands = {n: self.given[n] for n in names.values() if n != twin}
+        arena, like = Arena(self.memory, operands.values()), self.given.get(twin)
+        result = arena.output(result_name, like) if like else arena.spatial_output(self.case)
+        tensors = operands | {twin: result}
+        return arena, result, {role: tensors[n].address for role, n in names.items()}
 
     def choice(self, name: str, offer: Offer) -> Engine:
         """What a framework would take, and keep."""
         if offer.chosen is None and settings().find:
-            _arena, _, addresses = self.prepared(name)
+            _arena, _, addresses = self.prepared(name, offer)
             offer.chosen, _ = offer.fastest(addresses, USUAL_MODES)
         offer.chosen = offer.chosen or offer.first()
         return offer.chosen
 
     def launch(self, name: str, engine: Engine | None) -> Fetch:
-        offer = offer_for(self.case, self.case.operations[name], self.memory)
+        operation = (engine and engine.operation) or self.case.operations[name]
+        offer = offer_for(self.case, operation, self.memory)
         plan = offer.plan(engine or self.choice(name, offer))
-        arena, result, addresses = self.prepared(name)
+        arena, result, addresses = self.prepared(name, offer)
         workspace = arena.workspace(plan.workspace_bytes)
         self.most_workspace = max(self.most_workspace, workspace.size)
         plan.launcher(addresses, workspace.address if self.memory.workspace_limit else None)()
 
-        if not self.case.bias or name == "dgrad":
+        if not self.case.bias or name == "dgrad" or operation == "fused":
             return arena.fetch(result)
         one, zero = overwriting(self.case)
         if name == "fwd":

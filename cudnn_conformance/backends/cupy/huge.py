@@ -14,7 +14,7 @@ from .tensors import Tensor, form_of
 
 
 class HugeTensor(Tensor):
-    """Only its guard bands are inspected. `role` is x or dy, whichever it is shaped like."""
+    """Only its guard bands are inspected. `role` names the tensor that it is shaped like."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class HugeTensor(Tensor):
         inside = poison.outputs if output else poison.beside
         super().__init__(output or role, shape, form, memory, inside)
         # CuPy has no bf16. Read as fp16, its bits keep their order and their NaN.
-        self.held_as = np.dtype(f"f{form.dtype.itemsize}")
+        self.held_as = np.dtype("f2") if form.dtype.spare_bits else form.dtype.carrier
 
     def blank(self, name: str, memory: Memory) -> "HugeTensor":
         return HugeTensor(self.case, self.role, self.sides, self.form.dtype, memory, name)

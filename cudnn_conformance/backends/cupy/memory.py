@@ -59,6 +59,17 @@ class Arena:
         self.buffers.append(tensor)
         return tensor
 
+    def spatial_output(self, case: SpatialCase) -> Tensor:
+        """For a case without a dy to take after."""
+        shape, memory = case.output_shape, self.memory
+        form = form_of(case, "y", shape, memory)
+        self.buffers.append(
+            y := HugeTensor(case, "y", [(0, 0)] * len(shape), None, memory, "y")
+            if is_repeated(case, "y")
+            else Tensor("y", shape, form, memory, memory.poison.outputs)
+        )
+        return y
+
     def workspace(self, size: int, name: str = "the workspace") -> Buffer:
         poison = self.memory.poison
         self.buffers.append(Buffer(name, size, poison, poison.workspace))

@@ -9,6 +9,7 @@ import cupy
 
 from ...libcudnn import CudnnError, Engine, Status, graph, heuristics
 from ...libcudnn.constants import HeuristicMode
+from ...libcudnn.fusion import fused_graph
 from ...libcudnn.legacy import LegacyPass, LegacyPlan
 from ...libcudnn.status import unless_not_supported
 from ...ops.conv.case import Conv
@@ -34,13 +35,19 @@ class Offer:
         self.case, self.operation, self.limit = case, operation, memory.workspace_limit
         if min(map(min, case.window_pad)) < 0:
             raise Unsupported("cuDNN cannot pad an output by a whole stride")
+        shapes = case.input_shapes | {"dy": case.output_shape, "b": (case.k,)}
+        layouts = {name: form_of(case, name, own, memory).layout for name, own in shapes.items()}
         self.convolution = graph.Convolution(
             stride=two_or_more(case.stride, 1),
             pad=two_or_more(case.window_pad, (0, 0)),
             dilation=two_or_more(case.dilation, 1),
-            **{r: form_of(case, n, case.shapes[n], memory).layout for r, n in roles(case).items()},
+            **{role: layouts[name] for role, name in roles(case).items()},
         )
-        self.graph = graph.operation_graph(cudnn(), self.convolution, operation)
+        self.graph = (
+            fused_graph(cudnn(), self.convolution, layouts["b"], case.residual, case.relu)
+            if operation == "fused"
+            else graph.operation_graph(cudnn(), self.convolution, operation)
+        )
         self.ranked: dict[HeuristicMode, dict[Engine, graph.Node]] = {}
         self.plans: dict[Engine, Plan] = {}
         self.chosen: Engine | None = None

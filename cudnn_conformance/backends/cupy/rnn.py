@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from ...libcudnn.binding import DATA_TYPES, Descriptor, ints
 from ...ops.rnn.case import Rnn
 from ..common import CACHED_CASES, Passes, Repeatable
 from ..direct import USUAL_MEMORY, Memory
+from ..rnn import SEED, with_its_dropout_mask
+from .buffers import Buffer
 from .library import call, cudnn, math_type
 from .memory import Arena
 from .tensors import Form, Tensor
@@ -36,7 +38,11 @@ def run(
 ) -> Passes:
     name = (engine or engines()[0]).name
     network = network_for(case, next(a for a in c.RnnAlgorithm if c.logged_name(a) == name))
-    arena = Arena(memory)
+    return with_its_dropout_mask(case, partial(start, case, network, inputs, memory))
+
+
+def start(case: Rnn, network: "Network", inputs: Tensors, memory: Memory) -> Repeatable:
+    arena = Arena(memory, network.generators)
 
     def upload(name: str, array: np.ndarray) -> Tensor:
         return arena.tensor(name, array, Form(array.shape, network.storage))
@@ -77,7 +83,11 @@ def run(
         )
         yield arena.fetch(*gradients, dweights, then=network.unpacked)
 
-    return Repeatable(passes, arena.scratch_bytes)
+    def seeded() -> Passes:
+        network.seed()
+        yield from passes()
+
+    return Repeatable(seeded if case.dropout else passes, arena.scratch_bytes, again=passes)
 
 
 class Network:
@@ -86,7 +96,11 @@ class Network:
     def __init__(self, case: Rnn, algorithm: c.RnnAlgorithm) -> None:
         self.case, self.storage = case, case.precision.storage
         self.dropout = Descriptor(cudnn(), "Dropout")
-        cudnn().call("cudnnSetDropoutDescriptor", self.dropout, cudnn().handle, 0, None, 0, 0)
+        self.generators: list[Buffer] = []
+        if case.dropout:
+            size = cudnn().output(ctypes.c_size_t, "cudnnDropoutGetStatesSize", cudnn().handle)
+            self.generators.append(Arena().workspace(size, "the states of dropout"))
+        self.seed()
         self.descriptor = Descriptor(cudnn(), "RNN")
         cudnn().call(
             "cudnnSetRNNDescriptor_v8",
@@ -104,6 +118,11 @@ class Network:
             ctypes.c_size_t, "cudnnGetRNNWeightSpaceSize", cudnn().handle, self.descriptor
         )
         self.offsets = {name: list(self.gate_offsets(name)) for name in case.weight_shapes}
+
+    def seed(self) -> None:
+        size, states = self.generators[0].sized if self.generators else (0, None)
+        settings = (cudnn().handle, self.case.dropout, states, size, SEED)
+        cudnn().call("cudnnSetDropoutDescriptor", self.dropout, *settings)
 
     def gate_offsets(self, weight: str) -> Iterator[int]:
         """Where each gate's rows of a weight begin, in elements."""

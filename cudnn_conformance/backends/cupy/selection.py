@@ -28,11 +28,11 @@ def choices(case: Conv) -> list[Choice]:
 def choices_for(operands: Operands, name: str) -> Iterator[Choice]:
     case = operands.case
     offer = offer_for(case, case.operations[name], USUAL_MEMORY)
-    arena, _, addresses = operands.prepared(name)
+    arena, _, addresses = operands.prepared(name, offer)
     first, (fastest, times) = offer.first(), offer.fastest(addresses, HeuristicMode)
     yield Choice("graph", "get", first, times.get(first) or offer.seconds(first, addresses))
     yield Choice("graph", "find", fastest, times[fastest])
-    if case.uneven_padding:
+    if case.uneven_padding or case.is_fused:
         return
 
     legacy = {}

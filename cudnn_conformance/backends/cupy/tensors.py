@@ -52,7 +52,7 @@ def form_of(
     """A vector becomes one value per channel, and a row an image."""
     space = shape[2:] or (1,) * case.rank
     image = (*(shape[:2] if shape[2:] else (1, *shape)), *two_or_more(space, 1))
-    padded = memory.padded and name in ("x", "dy")
+    padded = memory.padded and name in ("x", *case.like_y)
     return Form(image, dtype or case.storage(name), case.channels_last, padded, memory.alignment)
 
 
@@ -86,7 +86,8 @@ class Tensor(Buffer):
             self.seen = list(self.changes(found, self.image, GAP_WRITTEN))
         else:
             self.image, self.seen = found, []
-        if poison and (unwritten := np.count_nonzero(bits == poison)):
+        # Any byte is an int8 that may be right. One that is left shows as a wrong value.
+        if poison and bits.itemsize > 1 and (unwritten := np.count_nonzero(bits == poison)):
             text = (
                 f"cuDNN left poison in {unwritten:,} elements of {self.name}, which it must write"
             )

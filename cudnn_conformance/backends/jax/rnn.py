@@ -11,15 +11,22 @@ from jax.experimental import rnn as cudnn_rnn
 from ...cases import Tensors
 from ...ops.rnn.case import Rnn
 from ...ops.rnn.weights import packed
-from ..common import Passes, rearranged
+from ..common import Passes, Repeatable, Unsupported, rearranged
+from ..rnn import with_its_dropout_mask
 from .programs import Named, differentiate, on_gpu, precision_of
 
 State = tuple[Array, Array]
 
 
 def run(case: Rnn, inputs: Tensors) -> Passes:
-    if not is_offered(case):
-        return differentiate(case, inputs, forward, uses_cudnn=False)
+    if is_offered(case):
+        return with_its_dropout_mask(case, partial(in_cudnn, case, inputs))
+    if case.dropout:
+        raise Unsupported("JAX has dropout between layers only in cuDNN's LSTM")
+    return differentiate(case, inputs, forward, uses_cudnn=False)
+
+
+def in_cudnn(case: Rnn, inputs: Tensors) -> Repeatable:
     passes = differentiate(case, steps_and_batch_swapped(inputs), cudnn_lstm, uses_cudnn=True)
     return rearranged(passes, steps_and_batch_swapped)
 
@@ -36,7 +43,7 @@ def steps_and_batch_swapped(tensors: Tensors) -> Tensors:
 
 def cudnn_lstm(case: Rnn, x: Array, h0: Array, c0: Array, **weights: Array) -> Named:
     lengths = np.array(case.lengths, np.int32)
-    settings = (case.c, case.h, case.layers, 0.0, case.bidir, precision_of(case))
+    settings = (case.c, case.h, case.layers, case.dropout, case.bidir, precision_of(case))
     y, hn, cn = cudnn_rnn.lstm(x, h0, c0, packed(case, weights, jnp), lengths, *settings)
     return {"y": y, "hn": hn, "cn": cn}
 

@@ -1,16 +1,17 @@
 """Convolutions in TensorFlow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import tensorflow as tf
 from tensorflow import Tensor
 
 from ...cases import Tensors
 from ...ops.conv.case import Conv
-from ..common import Passes
+from ..common import CACHED_CASES, Passes, Unsupported
 from ..layouts import in_layout
+from . import runtime
 from .conv_ops import ConvOps
 from .indexing import reduced, spared_a_transpose
 from .programs import Named, Program
@@ -36,6 +37,24 @@ def conv_program(
     yield {"dw": ops.filter_gradient(x, w, dy), **bias_gradient(case, dy)}
 
 
+def fused_program(case: Conv, **tensors: Tensor) -> Iterator[Named]:
+    yield {"y": (by_xla(case) if runtime.on_gpu() else partial(fused, case))(**tensors)}
+
+
+@lru_cache(maxsize=CACHED_CASES)
+def by_xla(case: Conv) -> Callable[..., Tensor]:
+    """Eager ops are never fused. A compiled Keras model's are, by XLA."""
+    return tf.function(partial(fused, case), jit_compile=True, autograph=False)
+
+
+def fused(
+    case: Conv, x: Tensor, w: Tensor, b: Tensor | None = None, z: Tensor | None = None
+) -> Tensor:
+    y = with_bias(case, ConvOps(case).forward(x, w), b)
+    y = y if z is None else y + z
+    return tf.nn.relu(y) if case.relu else y
+
+
 def with_bias(case: Conv, y: Tensor, b: Tensor | None) -> Tensor:
     return y if b is None else y + tf.reshape(b, in_layout(case, 1, case.k, (1,) * case.rank))
 
@@ -53,4 +72,7 @@ def bias_gradient(case: Conv, dy: Tensor) -> Named:
     return {"db": reduced(wide_sum, tf.add, dy, axes)}
 
 
-run = partial(run_convolution, program=conv_program)
+def run(case: Conv, inputs: Tensors) -> Passes:
+    if case.is_integer:
+        raise Unsupported("TensorFlow's convolution ops take no int8")
+    return run_convolution(case, inputs, fused_program if case.is_fused else conv_program)

@@ -21,7 +21,7 @@ def overflows(*shapes: Shape) -> bool:
 
 
 def has_overflowing_tensor(case: SpatialCase) -> bool:
-    return overflows(case.input_shapes["x"], case.upstream_shapes["dy"])
+    return overflows(case.input_shapes["x"], case.output_shape)
 
 
 def spared_a_transpose(case: Spatial) -> Spatial:

@@ -19,6 +19,8 @@ CELLS = {"lstm": "lstm", "gru": "gru", "tanh": "rnn_tanh", "relu": "rnn_relu"}
 def run(case: Rnn, inputs: Tensors) -> Passes:
     if case.dtype == "bf16":
         raise Unsupported("TensorFlow casts a bf16 RNN to fp32, so cuDNN never sees bf16")
+    if case.dropout:
+        raise Unsupported("Keras drops out by itself, and never asks TensorFlow's RNN ops to")
     if case.proj:
         # XLA's ExtractAndCheckRnnForward wants the hidden state as wide as the cell state.
         raise Unsupported("TensorFlow refuses the hidden state of an LSTM with a projection")

@@ -9,12 +9,14 @@ from torch import Tensor, nn
 from ...cases import Tensors
 from ...ops.rnn.case import Rnn
 from ..common import CACHED_CASES, Passes
+from ..rnn import SEED, with_its_dropout_mask
 from .programs import Named, differentiate, upload
 
 
 def run(case: Rnn, inputs: Tensors) -> Passes:
     tensors = upload(case, inputs)
-    return differentiate(case, tensors | as_parameters(case, tensors), forward)
+    tensors |= as_parameters(case, tensors)
+    return with_its_dropout_mask(case, partial(differentiate, case, tensors, forward))
 
 
 def as_parameters(case: Rnn, tensors: Named) -> Named:
@@ -28,6 +30,8 @@ def as_parameters(case: Rnn, tensors: Named) -> Named:
 
 def forward(case: Rnn, x: Tensor, h0: Tensor, c0: Tensor | None = None, **weights: Tensor) -> Named:
     module, state = rnn_module(case, x.device, x.dtype), h0 if c0 is None else (h0, c0)
+    if case.dropout:
+        torch.manual_seed(SEED)
     if case.ragged:
         packed = nn.utils.rnn.pack_padded_sequence(x, [*case.lengths], enforce_sorted=False)
         packed, state = module(packed, state)
@@ -43,4 +47,4 @@ def rnn_module(case: Rnn, device: torch.device, dtype: torch.dtype) -> nn.RNNBas
     gated = {"lstm": partial(nn.LSTM, proj_size=case.proj), "gru": nn.GRU}
     kind: Any = gated.get(case.mode, partial(nn.RNN, nonlinearity=case.mode))
     options = {"num_layers": case.layers, "bias": not case.nobias, "bidirectional": case.bidir}
-    return kind(case.c, case.h, **options, device=device, dtype=dtype)
+    return kind(case.c, case.h, **options, dropout=case.dropout, device=device, dtype=dtype)

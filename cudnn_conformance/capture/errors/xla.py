@@ -1,6 +1,7 @@
 """The line of HLO with which XLA calls cuDNN for a convolution."""
 
 import re
+from dataclasses import replace
 
 from ...cases import Case
 from ...cases.strides import strides_in
@@ -9,10 +10,12 @@ from ...ops.conv.log import convolution
 from ...ops.reading import with_tf32
 from .form import Field, Form, Lacking, Values, agree, numbers
 
-TYPES = {"f64": "DOUBLE", "f32": "FLOAT", "f16": "HALF", "bf16": "BFLOAT16"}
+TYPES = {"f64": "DOUBLE", "f32": "FLOAT", "f16": "HALF", "bf16": "BFLOAT16", "s8": "INT8"}
 ARRAY = r"[a-z]{1,2}\d\w{0,10}\[[\d,]*\](?:\{[\d,]*\})?"
 OPERAND = rf"(?:/\*index=\d+\*/)?(?:{ARRAY}(?:%?[\w.\-]+)?|%?[\w.\-]+)"
 CALL = "the window and the target"
+# In the settings that follow the target, before any other call.
+RELU = re.compile(r'(?:(?!custom-call).){0,2000}?activation_mode\\*":\\*"kRelu\\*"')
 
 
 def read(values: Values) -> list[Case]:
@@ -32,7 +35,12 @@ def read(values: Values) -> list[Case]:
     groups = re.search(r"feature_group_count=(\d+)", settings)
     agree("the kernel", [*w.shape[2:]], [*numbers(window["size"])])
     agree("the number of channels", x.shape[1], w.shape[1] * (int(groups[1]) if groups else 1))
-    return [with_tf32(convolution(x, w, y, stride, pad, dilation), "highest" not in settings)]
+    case = convolution(x, w, y, stride, pad, dilation)
+    if target == "convBiasActivationForward":
+        addends = len(re.findall(OPERAND, values["the operands"][1])) - 2
+        relu = RELU.match(values[CALL].string, values[CALL].end())
+        case = replace(case, bias=True, residual=addends > 1, relu=bool(relu))
+    return [with_tf32(case, "highest" not in settings)]
 
 
 def operands(listed: re.Match[str]) -> list[str]:

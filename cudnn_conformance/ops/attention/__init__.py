@@ -31,8 +31,8 @@ OP = Op(
         family="attention",
         named={},
         numbered=PASSES,
-        sources=lambda only: [Engine("frontend", name) for name in PASSES if only in (name, None)],
-        as_swept=lambda case: case,
+        sources=lambda _, only: [Engine("frontend", own) for own in PASSES if only in (own, None)],
+        as_swept=lambda case, _: case,
         keeps_its_numbers=False,
     ),
     non_finite=lambda case: {},  # a masked key's NaN may or may not spread

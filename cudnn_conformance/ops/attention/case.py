@@ -8,15 +8,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...cases import BOOLEAN, FLOAT64, Case, CaseError, Float, Shape
+from ...cases import BOOLEAN, Case, CaseError, Float, Shape
 from ...cases.base import MAX_STEP, word
 from ...cases.effort import PER_TURN
 from ...cases.simpler import smaller
 from ...numerics import Fill
+from ...numerics.dropout import MOST_DROPOUT, OF_DROPOUT
 
 USUAL = -1  # for a word that is left out, and so follows from others
 FOLLOWS = {"kvheads": "heads", "kv": "q", "dv": "d"}
-SCALES, MOST_DROPOUT = (0.0001, 100), 0.9  # past these, fp16 overflows
+SCALES = (0.0001, 100)  # past these, fp16 overflows
 MOST_CHANNELS = 2**16
 MOST_LOGITS = 2**23  # that the reference solves per fill, unless that leaves a tile without a query
 TILE = 64
@@ -188,7 +189,7 @@ class Attention(Case):
         }
 
     def storage(self, tensor: str) -> Float:
-        others = {"mask": BOOLEAN, "keep": BOOLEAN, "dropout_rates": FLOAT64}
+        others = {"mask": BOOLEAN, **OF_DROPOUT}
         return others.get(tensor, self.precision.storage)
 
     def memory_order(self, tensor: str, axes: int) -> Shape:

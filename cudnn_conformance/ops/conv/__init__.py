@@ -1,33 +1,55 @@
-"""Convolution, of any rank, with groups and a bias."""
+"""Convolution, of any rank, with groups, and fused with a bias, a residual and a relu."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from ...cases import effort_as_drawn
-from ...cases.views import views_of_each_tensor
 from ...libcudnn import Call, Engine, logged_name
 from ...libcudnn.heuristics import MODES
 from ...libcudnn.legacy import DIRECTIONS
-from ...numerics import plain_or_folded
 from ..op import Engines, Op
 from .allowances import conv_allowance, conv_fills
 from .case import Conv, random_conv
 from .log import CONV_LOG
 from .numerics import conv_bounds, draw_conv
+from .trials import conv_trials
+from .views import conv_views
 
-PASSES = tuple(DIRECTIONS)
+PASSES = (*DIRECTIONS, "fused")
 
 
-def any_convolution(case: Conv, pass_name: str, calls: Sequence[Call]) -> list[str]:
+def conv_proof(case: Conv, pass_name: str, calls: Sequence[Call]) -> list[str]:
     """Frameworks turn one kind into another, or fuse it; each pass is heard on its own."""
+    if case.is_fused:
+        return [] if any(does_it_all(case, call) for call in calls) else ["fwd in one fused graph"]
     return [] if calls else [pass_name]
 
 
-def sources_of_engines(kind: type[Conv], only: str | None) -> list[Engine]:
+def does_it_all(case: Conv, call: Call) -> bool:
+    adds_enough = call.pointwise.count("ADD") >= case.bias + case.residual
+    return adds_enough and (not case.relu or "RELU_FWD" in call.pointwise)
+
+
+def sources_of_engines(case: Conv, only: str | None) -> list[Engine]:
     """For each pass, each heuristic mode and the legacy calls."""
-    passes = [only] if only else [*kind.operations.values()]
-    return [Engine(name, own) for own in passes for name in (*MODES, "legacy")]
+    operations = dict.fromkeys([*case.operations.values(), *["fused"] * case.fusible])
+    return [
+        Engine(name, own)
+        for own in operations
+        for name in (*MODES, *["legacy"] * (own in DIRECTIONS))
+        if only in (own, None)
+    ]
+
+
+def as_swept(case: Conv, operation: str | None) -> Conv:
+    """Only the fused engines add a bias."""
+    return case if case.is_fused or operation == "fused" else replace(case, bias=False)
+
+
+def non_finite(case: Conv) -> dict[str, tuple[str, ...]]:
+    if case.gradient_passes:
+        return {"x": (), "dy": ("dw",)}  # a kernel may skip padding or multiply by it
+    return {name: () for name in ("x", "z") if name in case.shapes and not case.is_integer}
 
 
 OP = Op(
@@ -37,9 +59,9 @@ OP = Op(
     fills=conv_fills,
     draw=draw_conv,
     bounds=conv_bounds,
-    trials=plain_or_folded,
+    trials=conv_trials,
     allowance=conv_allowance,
-    proof=any_convolution,
+    proof=conv_proof,
     log=CONV_LOG,
     effort=effort_as_drawn,
     not_repeatable_in=lambda case: (),
@@ -54,10 +76,10 @@ OP = Op(
         }
         | dict.fromkeys(MODES, PASSES),
         numbered=PASSES,
-        sources=partial(sources_of_engines, Conv),
-        as_swept=lambda case: replace(case, bias=False),
+        sources=sources_of_engines,
+        as_swept=as_swept,
     ),
-    non_finite=lambda case: {"x": (), "dy": ("dw",)},  # a kernel may skip padding or multiply by it
-    views=views_of_each_tensor,
-    not_covered=(),
+    non_finite=non_finite,
+    views=conv_views,
+    not_covered=("fp8 convolutions", "fused convolutions with scales or other activations"),
 )

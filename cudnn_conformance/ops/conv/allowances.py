@@ -10,6 +10,7 @@ from ...cases import as_drawn
 from ...libcudnn import Call
 from ...numerics import Allowance, Bound, Bounds, Fill, Problem
 from ...numerics.fills import term_limit
+from ...numerics.results import nothing_more
 from ...numerics.rounding import accumulation
 from .algorithms import UNHEARD, Algorithm, algorithm_of
 from .case import Conv
@@ -26,12 +27,15 @@ HALF_SUMS = "partial sums in a half type"
 def conv_fills(case: Conv) -> tuple[Fill, ...]:
     """With a thin one, where a transform's allowance could hide a term of the integer fill."""
     widest = transform_of(case, "winograd")
-    if max(on_integers(case, tensor, widest) for tensor in ("y", "dx", "dw")) > SHARE_OF_A_TERM:
+    products = case.sum_lengths.keys() - {"db"}
+    if max(on_integers(case, tensor, widest) for tensor in products) > SHARE_OF_A_TERM:
         return Fill.INTEGER, Fill.THIN, Fill.REAL
     return Fill.INTEGER, Fill.REAL
 
 
 def conv_allowance(case: Conv, calls: Sequence[Call] | None) -> Allowance:
+    if case.is_integer:
+        return nothing_more
     return ForAlgorithm(case, UNHEARD if calls is None else algorithm_of(calls))
 
 

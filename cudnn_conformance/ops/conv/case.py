@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from ...cases import CaseError, Dice, Padding, Shape, WindowCase
+from ...cases import FLOAT32, PRECISIONS, CaseError, Dice, Float, Padding, Shape, WindowCase
 from ...cases.base import check_size
 from ...cases.dice import spatial, window
 from ...cases.effort import PER_TAP
@@ -18,19 +18,38 @@ MAX_FUZZED_PRODUCTS = 2**26
 class Conv(WindowCase):
     op = "conv"
     convolves = True
-    derived = ("rank", "uneven_padding", "c_per_group", "k_per_group", "positions")
+    types = tuple(PRECISIONS)
+    like_y = ("y", "dy", "z")
+    derived = ("rank", "uneven_padding", "c_per_group", "k_per_group", "positions", "outputs")
     words: ClassVar[tuple[str, ...]] = (
         *("n", "c", "k", "size", "kernel", "stride", "pad", "dilation"),
-        *("groups", "bias", "dtype", "layout"),
+        *("groups", "bias", "residual", "relu", "dtype", "layout"),
     )
-
-    # What cuDNN calls each pass.
-    operations: ClassVar[dict[str, str]] = {"fwd": "fwd", "dgrad": "dgrad", "wgrad": "wgrad"}
 
     k: int
     dilation: Shape = ()
     groups: int = 1
     bias: bool = False
+    residual: bool = False
+    relu: bool = False
+
+    @property
+    def is_integer(self) -> bool:
+        return self.dtype == "int8"
+
+    @property
+    def is_fused(self) -> bool:
+        """Whether only one graph with all of it counts. Frameworks may add a lone bias apart."""
+        return self.residual or self.relu or (self.bias and self.is_integer)
+
+    @property
+    def operations(self) -> dict[str, str]:
+        """What cuDNN calls each pass."""
+        return {"fwd": "fused"} if self.is_fused else {name: name for name in self.passes}
+
+    @property
+    def fusible(self) -> bool:
+        return self.bias or self.is_fused
 
     @property
     def span(self) -> Shape:
@@ -54,24 +73,49 @@ class Conv(WindowCase):
         return self.n * math.prod(self.space_and_positions[1])
 
     @property
+    def outputs(self) -> int:
+        """Of one sample and one channel."""
+        return math.prod(self.out)
+
+    @property
     def input_shapes(self) -> dict[str, Shape]:
         bias = {"b": (self.k,)} if self.bias else {}
-        return {"x": (self.n, self.c, *self.size), "w": self.filter_shape, **bias}
+        residual = {"z": self.output_shape} if self.residual else {}
+        return {"x": (self.n, self.c, *self.size), "w": self.filter_shape, **bias, **residual}
+
+    @property
+    def output_shape(self) -> Shape:
+        return (self.n, self.k, *self.out)
+
+    @property
+    def elements(self) -> dict[str, int]:
+        output = {} if self.gradient_passes else {"y": math.prod(self.output_shape)}
+        return super().elements | output
+
+    def storage(self, tensor: str) -> Float:
+        return FLOAT32 if tensor == "b" and self.is_integer else super().storage(tensor)
 
     @property
     def upstream_shapes(self) -> dict[str, Shape]:
-        return {"dy": (self.n, self.k, *self.out)}
+        return {"dy": self.output_shape} if self.gradient_passes else {}
 
     @property
     def gradient_passes(self) -> dict[str, tuple[str, ...]]:
+        if self.is_fused or self.is_integer:  # cuDNN has only their forward pass
+            return {}
         return {"dgrad": ("x",), "wgrad": ("w", "b") if self.bias else ("w",)}
 
     def passes_of(self, operation: str | None) -> tuple[str, ...]:
+        if operation == "fused":
+            return ("fwd",)
         return tuple(name for name, own in self.operations.items() if operation in (own, None))
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("stride", "pad", "dilation", "groups")}
+        window = {name: getattr(self, name) for name in ("stride", "pad", "dilation", "groups")}
+        lowest, highest = (-128, 127) if self.is_integer else (-math.inf, math.inf)
+        clips = self.relu or self.is_integer
+        return window | ({"limits": (0 if self.relu else lowest, highest)} if clips else {})
 
     @property
     def space_and_positions(self) -> tuple[Shape, Shape]:
@@ -93,12 +137,13 @@ class Conv(WindowCase):
     def sum_lengths(self) -> dict[str, int]:
         """The most terms that an element of each result adds up."""
         taps = math.prod(self.kernel)
-        return {
-            "y": self.c_per_group * taps + self.bias,
+        forward = {"y": self.c_per_group * taps + self.bias + self.residual}
+        backward = {
             "dx": self.k_per_group * taps,
             "dw": self.positions,
             "db": self.n * math.prod(self.out),
         }
+        return forward | backward if self.gradient_passes else forward
 
     @property
     def products(self) -> int:
@@ -138,7 +183,13 @@ def convolution_fields(dice: Dice) -> dict[str, Any]:
 
 
 def random_conv(dice: Dice) -> Conv:
-    return quickly_solved(Conv(**convolution_fields(dice)))
+    fields = convolution_fields(dice)
+    if dice.chance(0.25):
+        fields |= {word: dice.chance(0.6) for word in ("bias", "residual", "relu")}
+    if dice.chance(0.06):  # most of its engines want channels in fours
+        fours = {word: 4 * fields[word] for word in ("c", "k") if dice.chance(0.8)}
+        fields |= fours | {"dtype": "int8"}
+    return quickly_solved(Conv(**fields))
 
 
 def quickly_solved(case: Conv) -> Conv:

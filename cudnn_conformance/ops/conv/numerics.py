@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from numpy.random import Generator
 
 from ...cases import Tensors
@@ -10,10 +11,17 @@ from ...numerics.fills import term_limit, thin, values
 from ...numerics.rounding import ROUNDINGS, accumulation, exact_while_it_fits, underflow
 from .case import Conv
 
+WIDE_TERMS = 2
+
 
 def draw_conv(case: Conv, fill: Fill, rng: Generator) -> Tensors:
     tensors = {name: values(shape, fill, rng) for name, shape in case.shapes.items()}
     room = {name: term_limit(case, fill) / terms for name, terms in case.sum_lengths.items()}
+    if case.is_integer and fill is Fill.REAL:
+        return draw_wide_integers(case, rng)
+    if not case.gradient_passes:
+        thin(tensors["w"], room["y"], rng, ends=(1,) * (2 + case.rank))
+        return tensors
     if fill is Fill.THIN:
         # Each sum has two of the three operands. These densities give all sums the same length.
         product = math.sqrt(room["y"] * room["dx"] * room["dw"])
@@ -30,7 +38,19 @@ def draw_conv(case: Conv, fill: Fill, rng: Generator) -> Tensors:
     return tensors
 
 
+def draw_wide_integers(case: Conv, rng: Generator) -> Tensors:
+    """Each product has one factor from the whole range. Sums are short, so only some saturate."""
+    tensors = {name: rng.integers(-128, 128, shape) * 1.0 for name, shape in case.shapes.items()}
+    for name, parity in (("x", 0), ("w", 1)):
+        is_small = np.arange(case.shapes[name][1]) % case.c_per_group % 2 != parity
+        tensors[name][:, is_small] = np.sign(tensors[name][:, is_small])
+    thin(tensors["w"], WIDE_TERMS / case.sum_lengths["y"], rng, ends=(1,) * (2 + case.rank))
+    return tensors
+
+
 def conv_bounds(case: Conv, problem: Problem) -> Bounds:
+    if case.is_integer:
+        return {"y": 0.0}
     unit = case.precision.product_unit
     if problem.fill is not Fill.REAL:
         return {name: exact_while_it_fits(r, unit) for name, r in problem.expected.items()}

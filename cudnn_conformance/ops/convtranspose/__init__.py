@@ -1,7 +1,6 @@
 """Transposed convolution. cuDNN gets the same three calls as for a convolution, in other roles."""
 
 from dataclasses import replace
-from functools import partial
 
 from .. import conv
 from .case import ConvTranspose, random_convtranspose
@@ -14,6 +13,6 @@ OP = replace(
     log=conv.OP.log._replace(works_in=lambda message: []),  # only the order of the calls tells
     fuzzer=random_convtranspose,
     fuzz_weight=2,
-    engines=conv.OP.engines._replace(sources=partial(conv.sources_of_engines, ConvTranspose)),
     non_finite=lambda case: {"x": ("dw",), "dy": ()},
+    not_covered=(),
 )

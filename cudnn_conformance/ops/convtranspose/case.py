@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from ...cases import CaseError, Dice, Padding, Shape
 from ...cases.base import word
+from ...cases.precision import FLOAT_TYPES
 from ..conv.case import Conv, convolution_fields, quickly_solved
 
 
@@ -13,14 +14,21 @@ from ..conv.case import Conv, convolution_fields, quickly_solved
 class ConvTranspose(Conv):
     op = "convtranspose"
     slides_over_output = True
+    types = FLOAT_TYPES
     words: ClassVar[tuple[str, ...]] = (
         *("n", "c", "k", "size", "kernel", "stride", "pad", "outpad", "dilation"),
         *("groups", "bias", "dtype", "layout"),
     )
 
-    operations: ClassVar[dict[str, str]] = {"fwd": "dgrad", "dgrad": "fwd", "wgrad": "wgrad"}
-
     outpad: Shape = ()
+
+    @property
+    def operations(self) -> dict[str, str]:
+        return {"fwd": "dgrad", "dgrad": "fwd", "wgrad": "wgrad"}
+
+    @property
+    def fusible(self) -> bool:
+        return False
 
     @cached_property
     def out(self) -> Shape:
@@ -53,7 +61,7 @@ class ConvTranspose(Conv):
 
     @property
     def windowed_shape(self) -> Shape:
-        return self.upstream_shapes["dy"]
+        return self.output_shape
 
     def validate(self) -> None:
         self.check_groups()
@@ -70,7 +78,8 @@ def transposed(case: Conv) -> ConvTranspose:
     """The case that makes the same three calls, with the data gradient as its forward pass."""
     axes = zip(case.size, case.pad, case.span, case.stride, strict=True)
     outpad = tuple((size + sum(pad) - span) % stride for size, pad, span, stride in axes)
-    fields: dict[str, Any] = {field: getattr(case, field) for field in case.words}
+    shared = (field for field in case.words if field in ConvTranspose.words)
+    fields: dict[str, Any] = {field: getattr(case, field) for field in shared}
     fields |= {"c": case.k, "k": case.c, "size": case.out}
     return ConvTranspose(**fields, outpad=outpad)
 

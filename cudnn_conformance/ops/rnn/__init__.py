@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...cases.views import views_of_each_tensor
+from ...cases.views import View, views_of_each_tensor
 from ...libcudnn import Call
 from ...libcudnn.constants import RnnAlgorithm
 from ...numerics import reals_alone
@@ -15,6 +15,12 @@ from .numerics import draw_rnn, rnn_bounds, rnn_effort, rnn_trials
 def both_backward_calls(case: Rnn, pass_name: str, calls: Sequence[Call]) -> list[str]:
     needed = {"dgrad", "wgrad"} if pass_name == "bwd" else {pass_name}
     return [] if needed <= {call.operation for call in calls} else [pass_name]
+
+
+def rnn_views(case: Rnn) -> list[View]:
+    """Dropout is judged on special states, which a view must not draw anew."""
+    views = views_of_each_tensor(case)
+    return [view for view in views if not case.dropout or view.tensors[0] in ("x", "dy")]
 
 
 OP = Op(
@@ -34,6 +40,6 @@ OP = Op(
     fuzz_weight=1,
     engines=modes_of("rnn", RnnAlgorithm, ("fwd", "bwd", "dgrad", "wgrad")),
     non_finite=lambda case: {},  # a NaN would reach every result
-    views=views_of_each_tensor,
+    views=rnn_views,
     not_covered=(),
 )

@@ -6,8 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...cases.base import PER_ELEMENT, Case, CaseError, Shape, check_size
+from ...cases.base import PER_ELEMENT, Case, CaseError, Shape, check_size, word
 from ...cases.dice import LIKELY_TYPES, Dice
+from ...cases.lengths import ragged_lengths
+from ...cases.precision import Float
+from ...numerics.dropout import MOST_DROPOUT, OF_DROPOUT
 
 MAX_RNN_LAYERS = 64
 MAX_RNN_STEPS = 2**20
@@ -22,7 +25,11 @@ class Rnn(Case):
 
     op = "rnn"
     modes = ("lstm", "gru", "tanh", "relu")
-    words = ("mode", "n", "t", "c", "h", "layers", "bidir", "proj", "nobias", "ragged", "dtype")
+    words: ClassVar[tuple[str, ...]] = (
+        *("mode", "n", "t", "c", "h", "layers", "bidir", "proj", "nobias", "ragged"),
+        *("dropout", "dtype"),
+    )
+    examples: ClassVar[dict[str, str]] = {"dropout": "0.25"}
     has_cudnns_weights: ClassVar[bool] = True  # by their names and their axes
 
     mode: str
@@ -35,6 +42,7 @@ class Rnn(Case):
     proj: int = 0
     nobias: bool = False
     ragged: bool = False
+    dropout: float = 0.0
 
     @property
     def directions(self) -> int:
@@ -59,11 +67,7 @@ class Rnn(Case):
 
     @property
     def lengths(self) -> tuple[int, ...]:
-        """Ragged lengths run evenly from t down to 1, interleaved so that they are not sorted."""
-        if not self.ragged:
-            return (self.t,) * self.n
-        falling = [self.t - i * (self.t - 1) // max(self.n - 1, 1) for i in range(self.n)]
-        return (*falling[1::2], *falling[::2])
+        return ragged_lengths(self.n, self.t) if self.ragged else (self.t,) * self.n
 
     @property
     def live(self) -> np.ndarray:
@@ -100,7 +104,11 @@ class Rnn(Case):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {"mode": self.mode, "directions": self.directions, "lengths": self.lengths}
+        names = ("mode", "directions", "lengths", *["dropout"] * bool(self.dropout))
+        return {name: getattr(self, name) for name in names}
+
+    def storage(self, tensor: str) -> Float:
+        return OF_DROPOUT.get(tensor) or super().storage(tensor)
 
     @property
     def weight_count(self) -> int:
@@ -117,6 +125,8 @@ class Rnn(Case):
             raise CaseError(f"'proj{self.proj}' needs 'lstm'; '{self.mode}' has no projection")
         if self.proj >= self.h:
             raise CaseError(f"'proj{self.proj}' must be below 'h{self.h}'")
+        if self.dropout:
+            self.validate_dropout(word("dropout", self.dropout))
         if self.layers > MAX_RNN_LAYERS:
             raise CaseError(f"'layers{self.layers}' is past the limit of {MAX_RNN_LAYERS}")
         if (steps := self.t * self.sweeps) > MAX_RNN_STEPS:
@@ -126,19 +136,29 @@ class Rnn(Case):
         check_size("the set of all steps' gates", self.gate_values, MAX_RNN_GATES)
         check_size("the set of weights", self.weight_count)
 
+    def validate_dropout(self, spelled: str) -> None:
+        if self.dropout > MOST_DROPOUT:
+            raise CaseError(f"'{spelled}' is past the limit of {MOST_DROPOUT}")
+        if self.layers == 1:
+            raise CaseError(f"'{spelled}' acts between layers; give at least 'layers2'")
+        if self.nobias and self.gates > 1:
+            raise CaseError(f"'{spelled}' is judged with biases on the gates; leave out 'nobias'")
+
 
 def random_rnn(dice: Dice) -> Rnn:
     mode, h = dice.pick(("lstm", *Rnn.modes)), dice.size(129)
+    layers = dice.pick((1, 1, 2, 3))
     return Rnn(
         mode=mode,
         n=dice.size(33),
         t=dice.size(17),
         c=dice.size(65),
         h=h,
-        layers=dice.pick((1, 1, 2, 3)),
+        layers=layers,
         bidir=dice.chance(0.3),
         proj=dice.size(h) if mode == "lstm" and dice.chance(0.25) else 0,
         nobias=dice.chance(0.15),
         ragged=dice.chance(0.3),
+        dropout=dice.pick((0.1, 0.25, 0.5)) if layers > 1 and dice.chance(0.3) else 0.0,
         dtype=dice.pick(LIKELY_TYPES),
     )

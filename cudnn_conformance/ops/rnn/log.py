@@ -1,6 +1,9 @@
 """RNNs in cuDNN's log."""
 
-from ...cases import Case, Shape
+from contextlib import suppress
+from dataclasses import replace
+
+from ...cases import CaseError, Shape
 from ...libcudnn import Message
 from ..op import by_names
 from ..reading import Inexpressible, Work, type_of, valid, when, with_tf32
@@ -19,14 +22,17 @@ def rnns_in(message: Message) -> list[Work]:
     sequences = message.after("xDesc")
     steps, batch, _ = sequences.numbers("dimA")
     case = recurrent(message, steps, batch, sequences.numbers("seqLengthArray"))
-    remarks = when(dropout=float(message.value("dropout")) > 0, clipping=message.has("_MINMAX"))
+    rate = round(float(message.value("dropout")), 6) * (case.layers > 1)
+    with suppress(CaseError):
+        case = replace(case, dropout=rate)
+    remarks = when(dropout=rate != case.dropout, clipping=message.has("_MINMAX"))
     return [Work(case, FUNCTIONS[message.function], remarks)]
 
 
 RNN_LOG = by_names(FUNCTIONS, {}, rnns_in)
 
 
-def recurrent(network: Message, steps: int, batch: int, lengths: Shape) -> Case:
+def recurrent(network: Message, steps: int, batch: int, lengths: Shape) -> Rnn:
     """From the fields of an RNN's descriptor."""
     if network.word("inputMode") != "LINEAR_INPUT":
         raise Inexpressible("an RNN without input weights")

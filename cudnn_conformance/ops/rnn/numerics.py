@@ -10,6 +10,7 @@ from ...numerics import Assignment, Bounds, Fill, Problem, Trial, simulated
 from ...numerics.fills import signs
 from ...numerics.rounding import accumulation
 from .case import Rnn
+from .dropout import draw_transparent, dropout_trials
 from .mirrored import mirrored_trial
 from .widened import is_widened, narrowed, widened_trial
 
@@ -17,6 +18,8 @@ BYTES_PER_VALUE = 40
 
 
 def draw_rnn(case: Rnn, fill: Fill, rng: Generator) -> Tensors:
+    if case.dropout:
+        return draw_transparent(case, rng)
     tensors = {}
     for name, shape in case.shapes.items():
         # Recurrent weights this small make rounding errors fade instead of growing step by step.
@@ -58,6 +61,8 @@ def rnn_bounds(case: Rnn, problem: Problem) -> Bounds:
 
 
 def rnn_trials(given: Assignment) -> tuple[Trial, ...]:
+    if given.case.dropout:
+        return dropout_trials(given)
     if is_widened(case := given.case):
         return (widened_trial(given),)
     (real,) = given.plain_trials()

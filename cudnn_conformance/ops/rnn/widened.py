@@ -40,7 +40,7 @@ class Copies(NamedTuple):
 
 def is_widened(case: Rnn) -> bool:
     products = case.weight_count * case.t * max(case.n, LEAST_BATCH)
-    return products > MOST_PRODUCTS and narrowed(case) != case
+    return products > MOST_PRODUCTS and narrowed(case) != case and not case.dropout
 
 
 def narrowed(case: Rnn) -> Rnn:

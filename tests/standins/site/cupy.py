@@ -10,12 +10,11 @@ import numpy as np
 from cudnn_conformance.libcudnn import discovery
 from tests.standins import raw_cudnn
 from tests.standins.backend import PATH
-from tests.standins.cudnn import Standin
 
 __version__ = "0.0"
 ALIGNMENT = 512
 
-library = Standin()
+library = raw_cudnn.Bound()
 discovery.load = discovery.loaded = lambda: library
 discovery.path_of = lambda cudnn: PATH
 
