@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from cudnn_conformance.host.allocator import reuse_freed_memory
-from tests.runs import Suites
+from tests.runs import DIRECT, DIRECT_CONV, Suites
 from tests.skips import (  # noqa: F401 (pytest finds them here)
     pytest_addoption,
     pytest_make_collect_report,
@@ -35,3 +35,13 @@ def pytest_collection():
     finally:
         gc.freeze()
         gc.enable()
+
+
+@pytest.fixture
+def direct(suites):
+    """Runs the real direct backend, on stand-ins for CuPy and cuDNN."""
+
+    def run(*options, cases=(DIRECT_CONV,), faults=None):
+        return suites(*DIRECT, *options, cases=cases, faults=faults, gpu=True)
+
+    return run

@@ -15,6 +15,8 @@ import psutil
 from tests import forking
 
 ROOT = Path(__file__).parents[1]
+DIRECT = ("-p", "tests.standins.direct", "--backend", "cupy")
+DIRECT_CONV = "conv-n2-c4-k6-in7x6-kernel3x3-pad1x1-fp16-nhwc"
 
 
 @dataclass

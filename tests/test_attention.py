@@ -15,8 +15,8 @@ from cudnn_conformance.runner.shrinking import shrink
 from reference.attention import attention, visible
 from suites.cases.attention import EDGES, cases
 from tests.folders import invoke
+from tests.runs import DIRECT
 
-DIRECT = ("-p", "tests.standins.direct", "--backend", "cupy")
 PLAIN = "attention-n2-heads4-kvheads2-q9-kv12-d8-bf16-bshd"
 EVERYTHING = (
     "attention-n2-heads8-kvheads2-q20-kv36-d16-dv8-causalend-window9-bias1x8-ragged-scale0.5"

@@ -6,20 +6,11 @@ import sys
 
 import pytest
 
-from tests.runs import ROOT
+from tests.runs import DIRECT, ROOT
+from tests.runs import DIRECT_CONV as CONV
 
-CONV = "conv-n2-c4-k6-in7x6-kernel3x3-pad1x1-fp16-nhwc"
 TRANSPOSED = "convtranspose-n2-c4-k6-in7-kernel3-stride2-fp32-nchw"
-DIRECT = ("-p", "tests.standins.direct", "--backend", "cupy")
 ALGORITHM_1 = "CONVOLUTION_BWD_DATA_ALGO_1"
-
-
-@pytest.fixture
-def direct(suites):
-    def run(*options, cases=(CONV,), faults=None):
-        return suites(*DIRECT, *options, cases=cases, faults=faults, gpu=True)
-
-    return run
 
 
 def swept(run):

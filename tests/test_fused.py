@@ -14,7 +14,7 @@ from cudnn_conformance.numerics import Fill
 from cudnn_conformance.ops import parse_case, trials_of, unproven
 from cudnn_conformance.ops.reading import Work
 from reference.conv import conv
-from tests.test_engines import direct, failures, swept  # noqa: F401
+from tests.test_engines import failures, swept
 from tests.test_import import LOGS, XLA_BY_NAME, XLA_OPERANDS, read
 
 SHAPE = "conv-n2-c4-k4-in7x6-kernel3x3-pad1x1"
@@ -77,7 +77,7 @@ def test_int8_is_exact_and_uses_its_whole_range():
     assert wide.bounds == {"y": 0}
 
 
-def test_a_sweep_takes_the_fused_engines_wherever_there_is_something_to_fuse(direct):  # noqa: F811
+def test_a_sweep_takes_the_fused_engines_wherever_there_is_something_to_fuse(direct):
     run = direct("--engines", "all", cases=[FUSED, BIASED, INT8], faults={"fused:7": "wrong"})
     sweeps = {record["case"]: record for record in run.records if record["engines"]}
     assert {case: ([*own["engines"]], [*failures(own)]) for case, own in sweeps.items()} == {
@@ -89,14 +89,14 @@ def test_a_sweep_takes_the_fused_engines_wherever_there_is_something_to_fuse(dir
     assert [(record["verdict"], record["cudnn"]) for record in usual] == [("pass", True)] * 3
 
 
-def test_a_pin_runs_only_the_cases_that_have_that_pass(direct):  # noqa: F811
+def test_a_pin_runs_only_the_cases_that_have_that_pass(direct):
     run = direct("--engine", "fused:7", cases=[FUSED, BIASED, INT8])
     assert {case: own["verdict"] for case, own in run.by_case.items()} == dict.fromkeys(
         (FUSED, BIASED), "pass"
     )
 
 
-def test_an_engine_that_drops_a_nan_in_the_relu_fails(direct):  # noqa: F811
+def test_an_engine_that_drops_a_nan_in_the_relu_fails(direct):
     options = ("--suite", "memory", "-k", "non-finite")
     assert direct(*options, cases=[FUSED]).code == 0
     run = direct(*options, cases=[FUSED], faults={"fused:0": "drops nan"})
@@ -104,7 +104,7 @@ def test_an_engine_that_drops_a_nan_in_the_relu_fails(direct):  # noqa: F811
 
 
 @pytest.mark.parametrize(("fault", "verdict"), [(None, "pass"), ("wrong", "mismatch")])
-def test_a_huge_case_repeats_its_residual(direct, fault, verdict):  # noqa: F811
+def test_a_huge_case_repeats_its_residual(direct, fault, verdict):
     huge = "conv-n23-c4-k4-in40x9-kernel3x3-pad1x1-bias-residual-relu"
     faults = {"all is huge": True, "fused:5": fault}
     run = direct(cases=[f"{huge}-bf16-nhwc", f"{huge}-int8-nchw"], faults=faults)

@@ -11,7 +11,6 @@ from cudnn_conformance.ops import parse_case, trials_of
 from cudnn_conformance.ops.fuzzing import fuzzed
 from reference.ctc import ctc
 from suites.references import REFERENCES
-from tests.test_engines import direct  # noqa: F401
 from tests.test_import import LOGS, read
 
 CASES = [
@@ -62,7 +61,7 @@ def test_no_sample_has_more_labels_than_steps():
 
 
 @pytest.mark.parametrize(("fault", "verdict"), [(None, "pass"), ("wrong", "mismatch")])
-def test_the_direct_backend_runs_them_and_sweeps_them(direct, fault, verdict):  # noqa: F811
+def test_the_direct_backend_runs_them_and_sweeps_them(direct, fault, verdict):
     run = direct("--engines", "all", cases=CASES, faults={"all results": fault})
     assert [(r["verdict"], r["cudnn"]) for r in run.records] == [(verdict, True)] * 8, run.output
 
@@ -93,6 +92,6 @@ def test_in_two_directions_only_the_half_whose_mask_shows_is_judged():
     assert unjudged == {"dw_ih_2": [False] * 3 + [True] * 3, "dw_ih_3": [True] * 3 + [False] * 3}
 
 
-def test_an_overrun_under_dropout_is_cudnns_failure_and_not_ours(direct):  # noqa: F811
+def test_an_overrun_under_dropout_is_cudnns_failure_and_not_ours(direct):
     (record,) = direct(cases=CASES[-1:], faults={"rnn wgrad": "overruns workspace"}).records
     assert {symptom["kind"] for symptom in record["symptoms"]} == {"outside-buffer"}

@@ -8,11 +8,10 @@ from cudnn_conformance.host.files import ForeignFile
 from cudnn_conformance.ops import parse_case
 from cudnn_conformance.repro.folder import prepare_folder, save
 from cudnn_conformance.runner.shrinking import shrink
-from tests.runs import ROOT
+from tests.runs import DIRECT, ROOT
 
 BIG = "conv-n8-c12-k24-in20x18-kernel5x5-stride2x2-pad3x3-dilation2x1-groups3-bias-fp16-nhwc"
 CONV = "conv-n2-c4-k6-in7x6-kernel3x3-pad1x1-fp32-nhwc"
-DIRECT = ("-p", "tests.standins.direct", "--backend", "cupy")
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def type_of(what: str, *names: str) -> str:
 
 
 @lru_cache(maxsize=2**14)
-def valid(kind: type[Case], **fields: Any) -> Any:
+def valid(kind: type[Case], **fields: Any) -> Case:
     try:
         return judgeable(kind(**fields))
     except CaseError as error:
@@ -32,7 +32,7 @@ def valid(kind: type[Case], **fields: Any) -> Any:
 
 
 @lru_cache(maxsize=2**14)
-def with_tf32(case: Case, allowed: bool = True) -> Any:
+def with_tf32(case: Case, allowed: bool = True) -> Case:
     return replace(case, dtype="tf32") if allowed and case.dtype == "fp32" else case
 
 

@@ -28,7 +28,7 @@ def run(
     case: Ctc, inputs: Tensors, memory: Memory = USUAL_MEMORY, engine: Engine | None = None
 ) -> Passes:
     if case.labels > MOST_LABELS:
-        raise Unsupported(f"no framework gives cuDNN more than {MOST_LABELS} labels")
+        raise Unsupported(f"like PyTorch, this gives cuDNN at most {MOST_LABELS} labels")
     if case.too_short and not case.zeroinf:
         raise Unsupported("cuDNN has no infinite loss for a sample with too few steps")
     name, arena = (engine or engines()[0]).name, Arena(memory)

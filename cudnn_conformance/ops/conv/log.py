@@ -64,6 +64,7 @@ def convolution(
         dtype=dtype,
         layout=layout_of(x, *[y] if y else [], w),
     )
+    assert isinstance(case, Conv)
     n, k, *out = case.output_shape
     if y and y.shape != (n, k, *[1] * is_row, *out):
         raise Mismatch(f"{case} with an output of {[*y.shape]}")

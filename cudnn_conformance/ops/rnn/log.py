@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from ...cases import CaseError, Shape
+from ...cases import Case, CaseError, Shape
 from ...libcudnn import Message
 from ..op import by_names
 from ..reading import Inexpressible, Work, type_of, valid, when, with_tf32
@@ -22,6 +22,7 @@ def rnns_in(message: Message) -> list[Work]:
     sequences = message.after("xDesc")
     steps, batch, _ = sequences.numbers("dimA")
     case = recurrent(message, steps, batch, sequences.numbers("seqLengthArray"))
+    assert isinstance(case, Rnn)
     rate = round(float(message.value("dropout")), 6) * (case.layers > 1)
     with suppress(CaseError):
         case = replace(case, dropout=rate)
@@ -32,7 +33,7 @@ def rnns_in(message: Message) -> list[Work]:
 RNN_LOG = by_names(FUNCTIONS, {}, rnns_in)
 
 
-def recurrent(network: Message, steps: int, batch: int, lengths: Shape) -> Rnn:
+def recurrent(network: Message, steps: int, batch: int, lengths: Shape) -> Case:
     """From the fields of an RNN's descriptor."""
     if network.word("inputMode") != "LINEAR_INPUT":
         raise Inexpressible("an RNN without input weights")
