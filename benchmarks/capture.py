@@ -14,7 +14,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-COMMAND = [sys.executable, "-m", "cudnn_conformance"]
+from . import COMMAND
+
 COPIES, ROUNDS, STEPS = 3, 6, 8
 GIGABYTE = 10**9
 

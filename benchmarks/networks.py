@@ -156,6 +156,8 @@ WORKLOADS = {
         transformer("Bert", num_hidden_layers=1), (4, 384), BF16, call=on_a_padded_batch
     ),
     "vit": Workload(timm("vit_base_patch16_224"), IMAGES, BF16),
+    # A ViT-B/16 without a class token, so that 384 pixels make 576 tokens.
+    "siglip": Workload(transformer("SiglipVision", image_size=384), (8, 3, 384, 384), BF16),
     "diffusion": Workload(diffusion, (1, 4, 64, 64), FP16, call=denoising),
 }
 
@@ -181,5 +183,8 @@ def training_step(workload: Workload, device: str = "cuda") -> tuple[nn.Module, 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=WORKLOADS)
-    training_step(WORKLOADS[parser.parse_args().name])[1]()
+    parser.add_argument("--channels-last", action="store_true")
+    given = parser.parse_args()
+    chosen = WORKLOADS[given.name]
+    training_step(chosen._replace(channels_last=chosen.channels_last or given.channels_last))[1]()
     torch.cuda.synchronize()

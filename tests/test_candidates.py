@@ -10,10 +10,10 @@ import pytest
 
 from cudnn_conformance.libcudnn.discovery import SUB_LIBRARIES
 from tests.runs import ROOT
+from tests.standins.libraries import libraries, needs_a_compiler
 
 CONV = "conv-n2-c4-k6-in7x6-kernel3x3-fp32-nchw"
 DIRECT = ("-p", "tests.standins.direct")
-needs_a_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
 
 def test_a_backend_runs_under_its_own_interpreter(suites, tmp_path):
@@ -35,30 +35,6 @@ def test_a_backend_runs_under_its_own_interpreter(suites, tmp_path):
         "cupy": "mismatch",
     }
     assert f"--python cupy={tmp_path}/other/bin/python" in run.output
-
-
-def libraries(folder, version_check=0):
-    """As `pip install --target` leaves them. They do nothing but answer the version checks."""
-    lib = folder / "nvidia/cudnn/lib"
-    lib.mkdir(parents=True)
-    source = "".join(
-        f"int cudnn{part}VersionCheck(void) {{ return {version_check * (part == 'Cnn')}; }}"
-        for part in ("Graph", "Ops", "Cnn", "Adv")
-    )
-    for name in ("libcudnn.so.9", *(f"libcudnn_{part}.so.9" for part in SUB_LIBRARIES)):
-        command = [
-            "cc",
-            "-shared",
-            "-fPIC",
-            "-x",
-            "c",
-            "-",
-            f"-Wl,-soname,{name}",
-            "-o",
-            lib / name,
-        ]
-        subprocess.run(command, input=source, text=True, check=True)
-    return lib
 
 
 @needs_a_compiler

@@ -1,7 +1,7 @@
 """The distinct cases of a program, with their calls, and all that is no case."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 from ..cases import LAYOUTS, Case
@@ -45,6 +45,7 @@ class Ledger:
         self.others: Counter[str] = Counter()
         self.complaints: Counter[str] = Counter()
         self.fused_into: set[Case] = set()  # their gradients are logged under these plain cases
+        self.versions: set[str] = set()  # of cuDNN
         self.clock = 0
         self.saw_tf32 = False
 
@@ -86,20 +87,27 @@ class Ledger:
         return cases
 
     def case_lines(self) -> Iterator[str]:
-        for case, entry in self.cases().items():
-            passes = ", ".join(f"{name} {number:,}" for name, number in entry.calls.items())
-            remarks = f"; with {' and '.join(entry.remarks)}" if entry.remarks else ""
-            yield f"{case}  # {calls(entry.calls.total())}: {passes}{remarks}"
+        return (case_line(case.id, own.calls, own.remarks) for case, own in self.cases().items())
 
     def remark_lines(self) -> Iterator[str]:
         remarked = ((case, own.remarks) for case, own in self.cases().items() if own.remarks)
         return (f"{case} came with {' and '.join(remarks)}." for case, remarks in remarked)
 
     def other_lines(self) -> Iterator[str]:
-        return (f"No case id for {name}: {calls(n)}" for name, n in self.others.most_common())
+        return (other_line(name, n) for name, n in self.others.most_common())
 
     def complaint_lines(self) -> Iterator[str]:
         return (f"{line} ({number:,}x)" for line, number in sorted(self.complaints.items()))
+
+
+def case_line(case: str, by_pass: Counter[str], remarks: Collection[str]) -> str:
+    passes = ", ".join(f"{name} {number:,}" for name, number in by_pass.items())
+    besides = f"; with {' and '.join(remarks)}" if remarks else ""
+    return f"{case}  # {calls(by_pass.total())}: {passes}{besides}"
+
+
+def other_line(name: str, number: int) -> str:
+    return f"No case id for {name}: {calls(number)}"
 
 
 def twins(case: Case) -> list[Case]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ..libcudnn.binding import version_text
 from ..libcudnn.messages import CutOff, Message, Splitter
 from ..libcudnn.steps import SEQUEL
 from ..ops.reading import Inexpressible, Work
@@ -16,6 +17,7 @@ from .work import works_in
 SUSPECTS = 5
 MAX_REASON_CHARACTERS, MAX_DESCRIPTOR_LINES = 300, 60
 REASON = re.compile(r"(?:Error|Warning): (CUDNN_STATUS_\w+); Reason: (.*)")
+VERSION = re.compile(r"CuDNN \(v(\d{1,9})")
 ADDRESS = re.compile(r"0x[0-9a-f]{9,}")  # would make each complaint a kind of its own
 FIELD = re.compile(r"(?:.*?\bi! )?( *\w+): type=\w+(?::|; val=([^;]*);)")
 BESIDE_THE_POINT = re.compile(
@@ -109,6 +111,8 @@ class Listener:
 
     def hear_call(self, message: Message, sequel: str) -> None:
         self.complaint = None
+        if version := VERSION.search(message.log, message.start, message.end):
+            self.ledger.versions.add(version_text(int(version[1])))
         try:
             for work in works_in(message, sequel):
                 self.ledger.add(work)

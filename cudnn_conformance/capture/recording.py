@@ -3,12 +3,13 @@
 import os
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from ..host.children import how_it_ended
 from ..host.files import has_content
+from ..summary.defects import hints
 from .case_file import CaseFile
 from .ledger import Ledger, calls
 from .logs import Logs
@@ -26,15 +27,14 @@ class Recording:
         self.ledger = Ledger()
         self.logs = Logs(folder, self.ledger)
 
-    def start(self) -> None:
-        variables = os.environ | self.logs.variables(self.errors_only)
+    def start(self, more: Mapping[str, str] | None = None) -> None:
+        variables = os.environ | dict(more or {}) | self.logs.variables(self.errors_only)
         self.process = subprocess.Popen(self.command, env=variables, close_fds=False)
         self.relay = Relay()
 
-    def follow(self) -> int:
-        """The program's exit status, as a shell gives it."""
+    def follow(self) -> None:
         saved = time.monotonic()
-        while (code := self.process.poll()) is None:
+        while self.process.poll() is None:
             self.relay.pass_on(self.process)
             if not self.logs.read_some():
                 time.sleep(POLL_SECONDS)
@@ -44,7 +44,6 @@ class Recording:
                 saved = time.monotonic()
         self.logs.finish()
         self.outliving = self.logs.leave()
-        return code if code >= 0 else 128 - code
 
     @property
     def is_a_file(self) -> bool:
@@ -98,6 +97,7 @@ class Recording:
         complaints = [*ledger.complaint_lines()]
         shown = [line for line in complaints if self.errors_only or line.startswith("Error")]
         yield from shown[:MAX_COMPLAINTS_SHOWN]
+        yield from hints([*ledger.cases()])
         if self.keeps_the_earlier_file:
             yield f"There is nothing to write, so {self.output} is as it was."
         elif self.errors_only:

@@ -1,4 +1,4 @@
-"""Passing on to a program the signals that reach `capture` alone."""
+"""Passing on to a program the signals that reach our command alone."""
 
 import signal
 import subprocess
@@ -20,9 +20,21 @@ class Relay:
     def __init__(self) -> None:
         self.pending: list[int] = []
         self.bystander = bystander()
-        for number in PASSED_ON:
-            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-                signal.signal(number, lambda number, _frame: self.pending.append(number))
+        self.has_signalled = False
+        self.handlers = {number: signal.getsignal(number) for number in PASSED_ON}
+        for number, handler in self.handlers.items():
+            if handler is not signal.SIG_IGN:  # as under nohup
+                signal.signal(number, self.note)
+
+    def note(self, number: int, _frame: object) -> None:
+        self.pending.append(number)
+        self.has_signalled = True
+
+    def stand_down(self) -> None:
+        """For a command that goes on after the program."""
+        self.bystander.communicate()
+        for number, handler in self.handlers.items():
+            signal.signal(number, handler)
 
     def pass_on(self, program: "subprocess.Popen[bytes]") -> None:
         if not self.pending:

@@ -3,9 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -93,6 +93,21 @@ class Case(ABC):
     def products(self) -> int:
         """About how many the reference takes over the case as it stands."""
         return PER_ELEMENT * max(self.sizes.values())
+
+    @cached_property
+    def own(self) -> Tensors:
+        """What a program's call had in place of the lengths and labels that follow from the id."""
+        return {}
+
+    def with_own(self, integers: Tensors) -> Self:
+        case = replace(self)
+        vars(case)["own"] = integers
+        case.check_own()
+        return case
+
+    def check_own(self) -> None:
+        if self.own:
+            raise CaseError(f"{self.op} takes no lengths and no labels")
 
     def simpler_together(self) -> Iterator[dict[str, Any]]:
         """For `shrink`: changes that are valid only in several fields at once."""
@@ -203,3 +218,10 @@ def has_zero(value: Any) -> bool:
 def check_size(what: str, elements: int, limit: int = MAX_HOST_ELEMENTS) -> None:
     if elements > limit:
         raise CaseError(f"{what} has {elements:,} elements; the limit is {limit:,}")
+
+
+def check_integers(own: Tensors, name: str, count: int, least: int, most: Any) -> None:
+    values = own.get(name, np.zeros(()))
+    is_whole = values.shape == (count,) and values.dtype.kind == "i"
+    if not (is_whole and np.all((least <= values) & (values <= most))):
+        raise CaseError(f"its {name} do not fit the case")

@@ -1,6 +1,7 @@
 """The check of the op suites, on which the others build."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from ..backends.direct import Memory
@@ -73,6 +74,10 @@ class Check:
 
     def applies_to(self, backend: str) -> bool:
         return True
+
+    def on_smaller(self, case: Case) -> Iterator["Check"]:
+        """For `shrink`: the ways to try it on that case."""
+        yield replace(self, case=case)
 
     def retry_after(self, failure: Judgement) -> "Check":
         return self

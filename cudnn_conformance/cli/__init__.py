@@ -19,6 +19,8 @@ from .doctor import doctor
 from .errata import errata
 from .explain import explain
 from .folders import accept, gate, merge, nightly, report
+from .upgrade import WithAProgram, upgrade
+from .watch import watch
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -39,7 +41,10 @@ def main(
 
 
 takes_pytest_options = {"allow_extra_args": True, "ignore_unknown_options": True}
-CaseId = Annotated[str, typer.Argument(metavar="ID", help="The case.")]
+CaseId = Annotated[str | None, typer.Argument(metavar="ID", help="The case.")]
+SavedCall = Annotated[
+    str | None, typer.Option(metavar="DIR", help="A call that `watch` saved, in place of an ID.")
+]
 BackendName = Annotated[str, typer.Option(help="The backend in which it fails.")]
 
 
@@ -54,36 +59,43 @@ def run(context: typer.Context) -> None:
 
 
 @app.command(context_settings=takes_pytest_options)
-def shrink(context: typer.Context, case: CaseId, backend: BackendName) -> None:
+def shrink(
+    context: typer.Context, backend: BackendName, case: CaseId = None, tensors: SavedCall = None
+) -> None:
     """Print the smallest id that fails the same way. Takes --engine, --repeat and the like."""
-    become_task("shrink", case, backend, context.args)
+    become_task("shrink", case, tensors, backend, context.args)
 
 
 @app.command(context_settings=takes_pytest_options)
 def repro(
     context: typer.Context,
-    case: CaseId,
     backend: BackendName,
+    case: CaseId = None,
+    tensors: SavedCall = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="DIR", help="Write it here, with the exact values."),
     ] = None,
 ) -> None:
     """Print a short script that fails while the case does. Takes --case CULPRIT and the like."""
+    if tensors and not output:
+        refuse("the script needs the call's values beside it; name a folder with -o DIR")
     try:
         if output:
             prepare_folder(output)
     except OSError as error:
         refuse(f"{output}: {error.strerror}")
     os.environ[FOLDER_VARIABLE] = str(output or "")
-    become_task("repro", case, backend, context.args)
+    become_task("repro", case, tensors, backend, context.args)
 
 
 app.command(context_settings={"allow_interspersed_args": False})(capture)
+app.command(context_settings={"allow_interspersed_args": False})(watch)
 app.command("import")(import_cases)
 app.command()(doctor)
 app.command()(explain)
 app.command()(errata)
+app.command(cls=WithAProgram, context_settings=takes_pytest_options)(upgrade)
 app.command()(gate)
 app.command()(merge)
 app.command()(report)
@@ -91,12 +103,20 @@ app.command(context_settings=takes_pytest_options)(nightly)
 app.command()(accept)
 
 
-def become_task(task: str, case: str, backend: str, options: list[str]) -> None:
+def become_task(
+    task: str, case: str | None, tensors: str | None, backend: str, options: list[str]
+) -> None:
+    if case is None and tensors is None:
+        refuse(f"{task} needs a case's ID, or --tensors DIR")
     # An option that only pytest knows may have come first, and been taken for the id.
-    options = [case, *options]
+    options = options if case is None else [case, *options]
     bare = [word for before, word in pairwise(["", *options]) if "--case" not in (before, word[:6])]
     case = next((word for word in bare if CASE_TYPES.keys() & split_words(word)), case)
-    if case in bare:  # it comes last, after a culprit
+    if tensors is not None:
+        if case and CASE_TYPES.keys() & split_words(case):
+            refuse(f"{task} takes an ID or --tensors, and not both")
+        options.append(f"--tensors={tensors}")
+    elif case in bare:  # it comes last, after a culprit
         options.remove(case)
         options.append(f"--case={case}")
     chosen = [f"--conformance-task={task}", f"--backend={backend}"]

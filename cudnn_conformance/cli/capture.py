@@ -1,11 +1,8 @@
 """The commands `cudnn-conformance capture` and `import`."""
 
 import os
-import signal
 import sys
 import tempfile
-from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -14,13 +11,13 @@ import typer
 from ..capture.case_file import CaseFile
 from ..capture.importing import imported
 from ..capture.recording import Recording
-from ..host.terminal import printable, refuse
-
-NOT_FOUND, NOT_EXECUTABLE = 127, 126  # as in a shell
+from ..host.terminal import refuse
+from ..summary.defects import hints
+from .programs import Command, exit_as, starting, tell
 
 
 def capture(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Any program.")],
+    command: Command,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A case file.")],
     errors_only: Annotated[
         bool, typer.Option("--errors-only", help="Keep only errors and warnings, at little cost.")
@@ -42,25 +39,18 @@ def capture(
             recording = Recording(command, file, Path(folder))
         except OSError as error:
             refuse(f"a log in {folder} could not be emptied ({error.strerror}); set another TMPDIR")
-        try:
+        with starting(command):
             recording.start()
-        except OSError as error:
-            tell([f"{command[0]}: {error.strerror}"])
-            is_missing = isinstance(error, FileNotFoundError)
-            raise typer.Exit(NOT_FOUND if is_missing else NOT_EXECUTABLE) from None
-        code = recording.follow()
-    ending = [*recording.ending()]
+        recording.follow()
+    code, ending = recording.process.returncode, [*recording.ending()]
     try:
         recording.save(ending)
     except OSError as error:
         typer.echo(recording.text(ending), err=True)
         tell([f"cannot write {output} ({error.strerror}), so its text stands above"])
-        raise typer.Exit(code or 2) from None
+        exit_as(code or 2)
     tell([*ending, *recording.summary()])
-    if recording.process.returncode == -signal.SIGINT:  # or a shell's loop would go on
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.raise_signal(signal.SIGINT)
-    raise typer.Exit(code)
+    exit_as(code)
 
 
 def import_cases(
@@ -78,12 +68,5 @@ def import_cases(
     for case in found.cases:
         print(case)
     sys.stdout.flush()
-    tell(found.remarks)
+    tell([*found.remarks, *hints(found.cases)])
     raise typer.Exit(0 if found.cases else 1)
-
-
-def tell(lines: Iterable[str]) -> None:
-    text = "".join(f"{printable(line)}\n" for line in lines)
-    # Unbuffered, so that a reader who has left does not change the exit status.
-    with suppress(BrokenPipeError), open(sys.stderr.fileno(), "wb", 0, closefd=False) as stderr:
-        stderr.write(text.encode())

@@ -11,6 +11,7 @@ from .findings import Finding, Severity, quote
 ON, OFF, ANY = r"(?i)^(1|true|on|yes)$", r"(?i)^(0|false|off|no)$", r"."
 XLA_NUMERICS = r"--xla_\w*(autotune|determinis|precision|fast_m|cudnn|tf32|ftz|conv_)"
 ERRATA = "CUDNN_ERRATA_JSON_FILE"
+SKIP_CHECK = "PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK"
 TORCH, TF, JAX = ("torch",), ("tensorflow",), ("jax",)
 
 
@@ -31,6 +32,7 @@ NUMERICS = {
     "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": Variable(TORCH, ON, "allows TF32 in matrix products"),
     "TORCH_CUDNN_V8_API_DISABLED": Variable(TORCH, ON, "selects the legacy convolution calls"),
     "TORCH_CUDNN_USE_HEURISTIC_MODE_B": Variable(TORCH, ON, "selects other engines"),
+    SKIP_CHECK: Variable(TORCH, ON, "lets PyTorch run on an older cuDNN than it was built with"),
     "TF_CUDNN_USE_AUTOTUNE": Variable(TF, OFF, "selects engines without timing them"),
     "TF_CUDNN_DETERMINISTIC": Variable(TF, ON, "leaves only deterministic engines"),
     "TF_DETERMINISTIC_OPS": Variable(TF, ON, "leaves only deterministic engines"),

@@ -24,6 +24,7 @@ class Assignment:
     fills: tuple[Fill, ...]
     draw: Callable[[Any, Fill, Generator], Tensors]
     bounds: Callable[[Any, Problem], Bounds]
+    values: Tensors | None = None  # a program's own, in place of those drawn
 
     @property
     def solve(self) -> Reference:
@@ -35,7 +36,7 @@ class Assignment:
         Each `label` gives other values of the fill.
         """
         rng = generator(self.case, label or fill, self.seed)
-        drawn = self.draw(as_drawn(self.case), fill, rng)
+        drawn = self.values or self.draw(as_drawn(self.case), fill, rng)
         return {name: self.case.storage(name).rounded(values) for name, values in drawn.items()}
 
     def trial(

@@ -27,6 +27,11 @@ class Fill(StrEnum):
     # Of logits that should spell some labels: ones that favour those, or that rule one of them out.
     ALIGNED = "aligned"
     BLOCKED = "blocked"
+    GIVEN = "given"  # a program's own values, which are not drawn
+
+    @property
+    def is_real(self) -> bool:
+        return self in (Fill.REAL, Fill.GIVEN)
 
 
 def integers_and_reals(case: Case) -> tuple[Fill, ...]:

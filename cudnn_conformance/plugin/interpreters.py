@@ -33,18 +33,30 @@ def interpreters(texts: Sequence[str]) -> dict[str, Interpreter]:
 
 
 def examined(given: Path, backend: str) -> Interpreter:
+    found = asked(given, backend, "keras")
+    if backend not in found["packages"]:
+        raise ValueError(f"{backend} is not installed for {found['path']}")
+    return found
+
+
+def backends_of(given: Path) -> tuple[str, list[str]]:
+    found = asked(given, *BACKENDS)
+    return found["path"], [name for name in BACKENDS if name in found["packages"]]
+
+
+def asked(given: Path, *names: str) -> Interpreter:
     # Not resolved: a virtual environment is known by where its link lies.
     path = shutil.which(given / "bin" / "python" if given.is_dir() else given)
     if path is None:
         raise ValueError(f"{given} is no interpreter, and no environment of one")
     try:
-        command = [str(Path(path).absolute()), "-c", QUESTION, "numpy", backend, "keras"]
+        command = [str(Path(path).absolute()), "-c", QUESTION, "numpy", *names]
         answer = subprocess.run(command, capture_output=True, timeout=ANSWER_SECONDS, cwd="/")
         version, packages = json.loads(answer.stdout.splitlines()[-1])
     except (OSError, subprocess.TimeoutExpired, LookupError, TypeError, ValueError):
         raise ValueError(f"{path} does not answer as Python does") from None
     if version < LEAST_VERSION:
         raise ValueError(f"{path} is older than Python 3.11")
-    if missing := [name for name in ("numpy", backend) if name not in packages]:
-        raise ValueError(f"{missing[0]} is not installed for {path}")
+    if "numpy" not in packages:
+        raise ValueError(f"numpy is not installed for {path}")
     return {"path": command[0], "packages": packages}

@@ -4,26 +4,28 @@ import argparse
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import Field, dataclass, field, fields, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import pytest
+from msgspec import to_builtins
 
 from ..backends import BACKENDS
+from ..capture.workload import workload_in
 from ..cases import CaseError
 from ..checks.admission import beyond_the_host
 from ..checks.scope import ALL, PRECOMPILED, read_pin
 from ..libcudnn.candidate import CandidateError
 from ..ops import CASE_TYPES, parse_case
-from ..ops.lists import read_file_or_list
+from ..ops.lists import Line, lines_of_file_or_list
+from ..ops.saved_calls import SavedCall, is_too_large, read_call
 from ..records.folder import FolderError
-from ..records.known_file import Entry, read_known_issues
+from ..records.known_file import SHIPPED_ISSUES, Entry, read_known_issues
 from ..records.toml_file import TomlError
 from .interpreters import Interpreter, interpreters
 from .values import any_of, cudnn_folder, one_of, one_shard, unused_folder, up_to, whole
 
-SHIPPED_ISSUES = "suites/known_issues.toml"
 SHIPPED_LISTS = "suites/lists"
 DIRECT_SUITES = ("memory", "selection")
 SUITES = (*CASE_TYPES, *DIRECT_SUITES, "views", "launches", "network", "params", "dispatch")
@@ -62,6 +64,9 @@ class Options:
     cases: list[str] = repeatable("--case ID", "run this case instead of the tier; repeatable")
     case_files: list[str] = repeatable(
         "--cases FILE|LIST", "likewise for a file's cases, or a list that ships, such as networks"
+    )
+    tensors: str | None = option(
+        "--tensors DIR", "likewise for the call that `watch` saved in DIR, on its own values"
     )
     fuzz: int = option(
         "--fuzz N", "run N random valid cases instead of the tier", whole(1, MAX_FUZZ), default=0
@@ -128,6 +133,7 @@ class Options:
     night: str | None = option("--conformance-night DATE")
     deadline: float | None = option("--conformance-deadline TIME", read=float)
     task: str | None = option("--conformance-task NAME")  # how `shrink` and `repro` get here
+    workload: dict[str, Any] | None = None  # no option, but what the case files say of the program
 
     @property
     def has_own_cases(self) -> bool:
@@ -147,12 +153,15 @@ class Options:
         return ",".join(way for way, chosen in ways.items() if chosen)
 
 
+DECLARED = [own for own in fields(Options) if own.metadata]
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     declare(parser.getgroup("cudnn-conformance").addoption)
 
 
 def declare(add: Callable[..., object]) -> None:
-    for own in fields(Options):
+    for own in DECLARED:
         add(own.metadata["flag"], **own.metadata["arguments"])
 
 
@@ -177,13 +186,30 @@ def read_options(config: pytest.Config) -> Options:
         return Options(**config.workerinput["conformance_options"])
     if clash := next(clashes(config), None):
         raise pytest.UsageError(clash)
-    given = Options(**{own.name: value_of(config, own) for own in fields(Options)})
+    given = Options(**{own.name: value_of(config, own) for own in DECLARED})
     is_fuzz_phase = given.night and given.fuzz  # the other phases ran the user's cases
-    cases = [] if is_fuzz_phase else user_cases(given.cases, given.case_files, config.rootpath)
+    lines = [] if is_fuzz_phase else user_lines(given.cases, given.case_files, config.rootpath)
+    cases = [*dict.fromkeys(line.case.id for line in lines if line.case)]
+    workload = to_builtins(workload_in(lines)) if lines and given.case_files else None
+    cases = [saved_case(given.tensors)] if given.tensors is not None else cases
     issues = known_issues([config.rootpath / SHIPPED_ISSUES, *map(Path, given.known_issues)])
-    options = replace(given, cases=cases, case_files=[], known_issues=issues)
+    options = replace(given, cases=cases, case_files=[], known_issues=issues, workload=workload)
     check_any_can_be_judged(options)
     return options
+
+
+def saved_case(folder: str) -> str:
+    try:
+        if is_too_large(case := read_call(Path(folder), with_values=False).case):
+            raise CaseError(f"{case} is too large for the reference; its repro.py still runs it")
+        return saved_call(folder).case.id
+    except (CaseError, OSError) as error:
+        raise pytest.UsageError(f"--tensors: {error}") from None
+
+
+@cache
+def saved_call(folder: str) -> SavedCall:
+    return read_call(Path(folder))
 
 
 def check_any_can_be_judged(options: Options) -> None:
@@ -205,6 +231,9 @@ def clashes(config: pytest.Config) -> Iterator[str]:
         yield "--soak repeats until its time is up, so it takes no --repeat"
     if given.soak and (given.engines or given.engine or given.suite):
         yield "--soak takes none of --engines, --engine and --suite"
+    others = ("case", "cases", "fuzz", "suite", "engines", "engine", "speed", "soak")
+    if given.tensors is not None and (other := next((o for o in others if vars(given)[o]), None)):
+        yield f"--tensors runs one call as it was saved, so it takes no --{other}"
     if given.engines and given.engine:
         yield "--engine runs one engine and --engines all of them; give only one"
     if given.cudnn is not None and given.device.strip().lower() == "cpu":
@@ -232,16 +261,16 @@ def known_issues(files: Sequence[Path]) -> list[Entry]:
     return list(entries.values())
 
 
-def user_cases(ids: Sequence[str], files: Sequence[str], root: Path) -> list[str]:
-    cases = []
+def user_lines(ids: Sequence[str], files: Sequence[str], root: Path) -> list[Line]:
+    lines = []
     for text in ids:
         try:
-            cases.append(parse_case(text))
+            lines.append(Line(parse_case(text), ""))
         except CaseError as error:
             raise pytest.UsageError(f"--case {text[:200]!r}: {error}") from None
     for file in files:
         try:
-            cases += read_file_or_list(file, root / SHIPPED_LISTS)
+            lines += lines_of_file_or_list(file, root / SHIPPED_LISTS)
         except CaseError as error:
             raise pytest.UsageError(f"--cases {error}") from None
-    return list(dict.fromkeys(case.id for case in cases))
+    return lines

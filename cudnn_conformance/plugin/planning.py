@@ -12,9 +12,10 @@ import pytest
 from ..cases import Case, is_folded
 from ..checks import Check
 from ..checks.direct import on_engines
+from ..checks.saved import SavedCallCheck
 from ..ops import CASE_TYPES, parse_case
 from ..ops.fuzzing import fuzzed
-from .options import Options
+from .options import Options, saved_call
 
 
 class Planner:
@@ -42,6 +43,10 @@ class Planner:
         if "checks" in keys:
             return [] if self.options.has_own_cases else keys["checks"]
         references = keys.get("references") or {keys["op"]: keys["reference"]}
+        if self.options.tensors:
+            call = saved_call(self.options.tensors)
+            own_op = references.keys() & {call.case.op}
+            return [SavedCallCheck(call.case, references[op], call) for op in own_op]
         kinds = keys.get("kinds", [Check])
         checks_of = keys.get("checks_of") or (lambda *given: [make(*given) for make in kinds])
         cases = self.own_cases or keys["cases"](self.options.tier)

@@ -5,6 +5,7 @@ import os
 import shlex
 from collections.abc import Iterator
 
+from ..doctor.variables import SKIP_CHECK
 from ..host.launch import COMMAND_VARIABLE
 from ..ops import CASE_TYPES
 from ..records import Failure, Record
@@ -15,7 +16,9 @@ EXPECTED_FAILURES = 5  # in the rerun of a failure that comes only sometimes
 
 
 def rerun_command(record: Record, options: Options, failure: Failure | None = None) -> str:
-    if record.op:
+    if options.tensors:
+        words = ["--tensors", options.tensors]
+    elif record.op:
         has_a_culprit = (record.culprit or "").split("-")[0] in CASE_TYPES
         has_a_culprit &= record.culprit != record.case  # a view brings its own twin
         words = ["--case", str(record.culprit)] * has_a_culprit + ["--case", record.case]
@@ -33,7 +36,9 @@ def rerun_command(record: Record, options: Options, failure: Failure | None = No
         words += ["--seed", str(options.seed)]
     if options.case_timeout != DEFAULT_TIMEOUT:
         words += ["--case-timeout", f"{options.case_timeout:g}"]
-    return f"{os.environ.get(COMMAND_VARIABLE, 'pytest suites')} {shlex.join(words)}"
+    needs_leave = options.cudnn and record.backend == "torch" and SKIP_CHECK in os.environ
+    command = f"{os.environ.get(COMMAND_VARIABLE, 'pytest suites')} {shlex.join(words)}"
+    return f"{SKIP_CHECK}=1 {command}" if needs_leave else command
 
 
 def how_it_ran(record: Record, options: Options, pin: str | None) -> Iterator[str]:

@@ -19,6 +19,7 @@ from ..checks import Check
 from ..checks.admission import host_memory
 from ..checks.direct import EngineCheck
 from ..checks.launches import LaunchCheck
+from ..checks.saved import SavedCallCheck
 from ..checks.views import ViewCheck
 from ..host.privacy import anonymous
 from ..host.terminal import printable
@@ -121,6 +122,8 @@ class Repro(Task):
         run = Run(check.case, passes, memory=check.memory or Run.memory)
         if isinstance(check, ViewCheck):
             return (replace(run, passes=check.case.passes, view=check.view),)
+        if isinstance(check, SavedCallCheck) and check.call.view and self.backend == "torch":
+            return (replace(run, passes=check.case.passes, view=check.call.view),)
         if isinstance(check, EngineCheck):
             engines = [*(engine for engine, _ in judgement.failed_engines), *judgement.allowed]
             if not engines:
@@ -165,6 +168,7 @@ class Repro(Task):
         for name, bound in trial.bounds.items():
             limits[name] = sum(allowance(name, trial.problem).values(), bound)
         kinds: dict[str, Any] = {"input": trial.inputs, "want": trial.expected, "bound": limits}
+        kinds["own"] = run.case.own
         return {f"{k}_{name}": np.asarray(a) for k, own in kinds.items() for name, a in own.items()}
 
     @property

@@ -2,7 +2,9 @@
 
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -10,9 +12,12 @@ from ..cases import Case
 from ..checks import Check
 from ..checks.direct import EngineCheck
 from ..checks.judge import Judgement
+from ..checks.saved import SavedCallCheck
 from ..host.terminal import printable
 from ..numerics.verdicts import Verdict
+from ..ops.saved_calls import SavedCall, write_call
 from ..records.failures import leading_failure
+from ..records.folder import new_folder
 from ..records.schema import Record
 from ..repro.script import NoScript
 from ..runner.shrinking import shrink
@@ -44,7 +49,7 @@ class Task(ABC):
             for self.check, self.backend in tests[:-1]:
                 self.precede_with(self.check)
             self.check, self.backend = tests[-1]
-            record = self.until_it_fails(self.check.case)
+            record = self.until_it_fails(self.check)
             if self.options.engines and record.failed_engines:
                 record = self.pinned_to_a_failure(record)
             if record.verdict == Verdict.UNSUPPORTED:
@@ -58,11 +63,11 @@ class Task(ABC):
     def work_on(self, record: Record, session: pytest.Session) -> None: ...
 
     def precede_with(self, check: Check) -> None:
-        self.until_it_fails(check.case)
+        self.until_it_fails(check)
 
-    def until_it_fails(self, case: Case) -> Record:
+    def until_it_fails(self, check: Check) -> Record:
         runner = self.session.runner
-        tally = runner.tally_for(replace(self.check, case=case), self.backend)
+        tally = runner.tally_for(check, self.backend)
         while tally.attempts < runner.least_attempts and not tally.failures:
             if runner.attempt(tally)[0].verdict is Verdict.UNSUPPORTED:
                 break
@@ -74,7 +79,7 @@ class Task(ABC):
             return record
         tell(f"Going on with --engine {pin}.")
         self.check = replace(self.check, scope=pin)
-        return self.until_it_fails(self.check.case)
+        return self.until_it_fails(self.check)
 
 
 class Shrink(Task):
@@ -87,24 +92,44 @@ class Shrink(Task):
         failure = leading_failure(record)
         tell(f"Shrinking: {headline(failure)}")
 
-        def fails_alike(case: Case) -> bool:
+        def fails_alike(check: Check) -> bool:
             """Another known defect may show in the same way, on smaller shapes."""
             issues = (None, failure.symptoms[0].known)
-            symptoms = self.until_it_fails(case).symptoms
+            symptoms = self.until_it_fails(check).symptoms
             return any(s.identity == failure.identity and s.known in issues for s in symptoms)
 
-        def fails_alone(case: Case) -> bool:
+        def fails_alone(check: Check) -> bool:
             """An earlier failure may have spoilt the worker."""
             self.session.pool.close()
-            return fails_alike(case)
+            return fails_alike(check)
 
-        original, budget = self.check.case, self.options.search_budget
-        smallest, finished = shrink(original, fails_alike, budget, tell)
-        if smallest != original and not fails_alone(smallest):
-            smallest, finished = shrink(original, fails_alone, budget, tell)
+        smallest, finished = self.search(fails_alike)
+        if smallest is not self.check and not fails_alone(smallest):
+            smallest, finished = self.search(fails_alone)
         if not finished:
             tell("The time ran out, so a smaller case may fail too; --search-budget gives more.")
-        print(smallest, flush=True)
+        if isinstance(smallest, SavedCallCheck) and smallest is not self.check:
+            tell(f"Its values are in {self.saved_beside(smallest.call)}")
+        print(smallest.case, flush=True)
+
+    def search(self, fails: Callable[[Check], bool]) -> tuple[Check, bool]:
+        failing = self.check
+
+        def can_fail(case: Case) -> bool:
+            nonlocal failing
+            found = next(filter(fails, failing.on_smaller(case)), None)
+            failing = found or failing
+            return found is not None
+
+        _, finished = shrink(failing.case, can_fail, self.options.search_budget, tell)
+        return failing, finished
+
+    def saved_beside(self, call: SavedCall) -> Path:
+        original = Path(str(self.options.tensors)).resolve()
+        folder = new_folder(original.parent, f"{original.name}-shrunk")
+        folder.chmod(0o700)
+        write_call(folder, replace(call, facts={"shrunk_from": self.check.case.id}), {})
+        return folder
 
 
 def tell(line: str) -> None:

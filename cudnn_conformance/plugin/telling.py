@@ -4,13 +4,16 @@ from collections.abc import Iterable
 
 import pytest
 
+from ..capture.ledger import calls
 from ..host.terminal import printable, printable_lines
 from ..ops import CASE_TYPES
 from ..records import Record
 from ..runner import watch
 from ..summary import engine_tables
 from ..summary import text as summary
+from ..summary.defects import lookalike_lines, met_by_default_settings
 from ..summary.findings import Finding, findings_in
+from .options import saved_call
 from .recording import Recorder
 
 
@@ -51,6 +54,8 @@ class Teller:
         soak = run.folder.run.get("soak")
         for line in [*summary.remarks(run.records), *(watch.describe(soak) if soak else [])]:
             write(line)
+        for line in met_by_default_settings(run.records, self.session.runner.known):
+            write(line, yellow=True)
         for warning in self.warnings():
             write(warning, yellow=True, bold=True)
         write(f"Records: {run.folder.path}")
@@ -60,13 +65,22 @@ class Teller:
         if issue := finding.first.known:
             backend = finding.first.record.backend
             title = f"{summary.tests(finding.tests)} in {backend}: known issue {issue}"
-            return [title, self.session.runner.known.reason(issue), min(commands, key=len)]
-        return [*summary.account(finding, self.run.records), *commands]
+            return [title, self.session.runner.known.entry(issue)["reason"], min(commands, key=len)]
+        return [*summary.account(finding, self.run.records), *self.lookalikes(finding), *commands]
+
+    def lookalikes(self, finding: Finding) -> Iterable[str]:
+        """No known issue excuses a saved call, but its remedy may still help."""
+        if not (self.options.tensors and self.session.lineup.gpu):
+            return []
+        call, failure = saved_call(self.options.tensors), finding.first
+        return lookalike_lines(call, failure.record.backend, failure.symptoms[0])
 
     def warnings(self) -> Iterable[str]:
         run = self.run
         for issue, passed in run.stale.items():
             yield f"The known issue {issue} looks stale: its {summary.tests(passed)} passed."
+        for name, count in (self.options.workload or {}).get("without_id", {}).items():
+            yield f"Not tested, as it has no case id: {name} ({calls(count)} of the program)."
         if run.memory_is_failing:
             yield "The card had uncorrected memory errors, so this run fails."
         if run.stop_reason:

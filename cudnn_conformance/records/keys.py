@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from ..ops import CASE_TYPES
 
-BACKEND_NAMES = ("torch", "tensorflow", "jax", "cupy")
+DIRECT_BACKEND = "cupy"
+BACKEND_NAMES = ("torch", "tensorflow", "jax", DIRECT_BACKEND)
 # The suites besides the ops' own whose tests are named by a case id.
 CASE_SUITES = ("launches", "memory", "selection", "speed", "views")
 NAMED_BY_ID = {*CASE_TYPES, *CASE_SUITES}
+OWN_VALUES = "tensors"  # the variant of a call that `watch` saved
 
 
 def op_named(suite: str, case: str) -> str | None:
@@ -33,6 +35,10 @@ class Key(NamedTuple):
     @property
     def is_sweep(self) -> bool:
         return "engines" in self.variant
+
+    @property
+    def has_own_values(self) -> bool:
+        return OWN_VALUES in self.variant.split(",")
 
     @property
     def is_compiled(self) -> bool:

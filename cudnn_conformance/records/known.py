@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 from packaging.specifiers import SpecifierSet
 
+from ..cases import Case
 from ..numerics import Verdict
 from ..ops import parse_case
 from .failures import failures_of, leading_failure
@@ -50,8 +51,8 @@ class KnownIssues:
         resembles = alike[0]["id"] if alike and self.capability and not known else None
         return replace(symptom, known=known, resembles=resembles)
 
-    def reason(self, issue: str) -> str:
-        return next(entry["reason"] for entry in self.entries if entry["id"] == issue)
+    def entry(self, issue: str) -> Entry:
+        return next(entry for entry in self.entries if entry["id"] == issue)
 
     def stale(self, records: Sequence[Record]) -> dict[str, int]:
         """The entries whose cases all passed, with the number of those cases."""
@@ -87,14 +88,19 @@ def concerns(entry: Entry, record: Record) -> bool:
     """Whether the entry is about this test, however that ended."""
     if not fits(entry, facts_of_test(record.key)):
         return False
+    if record.key.has_own_values and "variant" not in entry:
+        return False  # whoever brings a call wants to know if it is wrong
     if needs_its_own_entry(record) and not is_about_launches(entry):
         return False
     if "case" not in entry or record.op is None:
         return "case" not in entry
-    case = parse_case(record.case)
+    return has_its_words(entry, parse_case(record.case))
+
+
+def has_its_words(entry: Entry, case: Case) -> bool:
     return all(
         any(meets(case.value_of(name), one) for one in wanted)
-        for name, wanted in entry["case"].items()
+        for name, wanted in entry.get("case", {}).items()
     )
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta, UnsetType, to_builtins
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from ..host.launch import ROOT
 from ..numerics import SOUND, Verdict
 from ..ops import CASE_TYPES
 from .matching import OF_A_SYMPTOM, OF_A_TEST, Conditions, choices, conditions_in
@@ -14,6 +15,8 @@ from .toml_file import Choices, Table, Text, TomlError, did_you_mean, read_toml
 
 COMPARISON = r"(<=|>=|<|>|==|!=)\s*(\d+\.?\d*)"
 REMAINDER = r"(!?)%([1-9]\d*)(?:=(\d+))?"
+SHIPPED_ISSUES = "suites/known_issues.toml"
+TEXTS = ("id", "reason", "remedy")
 RANGES = ("cudnn", "framework", "keras")
 # Keys that take one value or a list of them, with what a value must match and an example.
 LISTS = {
@@ -36,6 +39,9 @@ Value = str | int | float | bool
 class Issue(Conditions, kw_only=True):
     id: Text
     reason: Text
+    remedy: Text | UnsetType = UNSET
+    by_default: bool | UnsetType = UNSET
+    errata: bool | UnsetType = UNSET
     verdict: Choices = UNSET
     message: Choices = UNSET
     architecture: Choices = UNSET
@@ -48,13 +54,13 @@ class Issue(Conditions, kw_only=True):
     some_cases: bool | UnsetType = UNSET
 
     def __post_init__(self) -> None:
-        if self.entry().keys() <= {"id", "reason", "some_cases"}:
+        if self.entry().keys() <= {*TEXTS, "by_default", "errata", "some_cases"}:
             raise TomlError("it has no condition, so it would excuse every failure")
 
     def entry(self) -> Entry:
         """With values in lower case, and every choice as a list."""
         entry = to_builtins(self) | conditions_in(self, LISTS)
-        entry |= {key: " ".join(entry[key].split()) for key in ("id", "reason")}
+        entry |= {key: " ".join(entry[key].split()) for key in TEXTS if key in entry}
         entry |= {key: version_range(key, entry[key]) for key in RANGES if key in entry}
         if self.case is not UNSET:
             entry["case"] = {name: condition(name, wanted) for name, wanted in self.case.items()}
@@ -67,6 +73,10 @@ class IssueFile(Table):
 
 def read_known_issues(path: Path) -> list[Entry]:
     return [issue.entry() for issue in read_toml(path, IssueFile).issue]
+
+
+def shipped_issues() -> list[Entry]:
+    return read_known_issues(ROOT / SHIPPED_ISSUES)
 
 
 def version_range(key: str, text: str) -> str:

@@ -9,9 +9,10 @@ import numpy as np
 
 from ..cases import Tensors
 from ..host.files import ForeignFile, replacing
+from ..ops.saved_calls import ARRAYS
 
 FOLDER_VARIABLE = "CUDNN_CONFORMANCE_REPRO_FOLDER"  # how `-o` reaches the pytest run
-SCRIPT, ARRAYS = "repro.py", "repro.npz"
+SCRIPT = "repro.py"
 
 
 def is_as_written(folder: Path) -> bool:

@@ -54,6 +54,7 @@ class Script:
     timeout: float = math.inf
     saved: Tensors | None = None  # as input_NAME, want_NAME and bound_NAME
     compares: bool = True
+    judges_only_some: bool = False  # those results whose right values were saved
 
     def text(self) -> str:
         comment = wrapped(self.failure)[:MOST_COMMENT_LINES] + wrapped(self.versions)

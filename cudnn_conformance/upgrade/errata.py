@@ -4,22 +4,27 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ..host.gpus import Gpu
 from ..ops import OPS, parse_case
 from ..ops.conv.case import Conv
 from ..records import Record
 from ..records.keys import NAMED_BY_ID
+from ..records.known import KnownIssues
+from ..records.known_file import Entry
 from ..summary.text import tests
 
 OPERATIONS = {"fwd": "ConvFwd", "dgrad": "ConvBwdData", "wgrad": "ConvBwdFilter"}
+HOW_TO_USE = "Save it, and name it in CUDNN_ERRATA_JSON_FILE on this model of GPU and this cuDNN."
 EVERY_VERSION = (0, -1)  # these are compared with the cuDNN of the framework's build, not the run's
 # PyTorch applies these to 3-D convolutions only as long as no file is given.
 PYTORCH_RULES = {"fwd:23": (90800, 91500), "dgrad:23": (8000, -1)}
 
 
-def errata_for(wrong: dict[str, list[str]]) -> dict[str, Any]:
+def errata_for(wrong: dict[str, list[str]], lead: str = "Failed on") -> dict[str, Any]:
+    """Each engine comes with its evidence, of which the shortest is quoted."""
     rules = [rule("pytorch", pin, versions) for pin, versions in PYTORCH_RULES.items()]
     for pin in filter(can_be_blocked, wrong):
-        evidence = {"comment": f"Failed on {min(wrong[pin], key=len)}"}
+        evidence = {"comment": f"{lead} {min(wrong[pin], key=len)}"}
         rules.append(rule("found", pin, EVERY_VERSION) | evidence)
     return {"version": 1, "rules": rules}
 
@@ -35,6 +40,17 @@ def wrong_engines(records: Iterable[Record]) -> dict[str, list[str]]:
             for pin in dict.fromkeys(engine.pin for engine in record.failed_engines):
                 cases[whose + pin].append(record.case)
     return dict(sorted(cases.items()))
+
+
+def engines_of_issues(entries: Iterable[Entry], version: str, gpu: Gpu) -> dict[str, list[str]]:
+    """With the issues for which blocking each is a remedy, on this cuDNN and this GPU."""
+    here = KnownIssues([*entries], {"": {"cudnn": version}}, gpu.capability)
+    issues = defaultdict(list)
+    for entry in here.entries:
+        if entry.get("errata") and here.holds_here(entry, ""):
+            for pin in filter(can_be_blocked, entry["engine"]):
+                issues[pin].append(entry["id"])
+    return dict(sorted(issues.items()))
 
 
 def can_be_blocked(pin: str) -> bool:
@@ -68,4 +84,4 @@ def remarks(wrong: dict[str, list[str]], description: dict[str, Any]) -> Iterato
         yield "No engine of this run is blocked; the file has only PyTorch's own rules."
     if not description.get("finished"):
         yield "The run did not finish, so other engines may be wrong too."
-    yield "Save it, and name it in CUDNN_ERRATA_JSON_FILE on this model of GPU and this cuDNN."
+    yield HOW_TO_USE

@@ -9,6 +9,7 @@ from ...cases import Tensors
 from ...numerics import Bounds, Fill, Problem
 from ...numerics.rounding import ROUNDINGS, accumulation
 from .case import Attention
+from .given import given_answers_and_bounds
 
 SHARE_OF_A_KEY = 1 / 4
 Place = tuple[int, int]  # a sample and a head
@@ -68,6 +69,14 @@ class Spread:
 
 
 def answers_and_bounds(case: Attention, problem: Problem) -> tuple[Tensors, Bounds]:
+    solve = given_answers_and_bounds if problem.fill is Fill.GIVEN else on_drawn_values
+    answers, bounds = solve(case, problem)
+    if not case.dropout:
+        answers["y_infer"], bounds["y_infer"] = answers["y"], bounds["y"]
+    return answers, bounds
+
+
+def on_drawn_values(case: Attention, problem: Problem) -> tuple[Tensors, Bounds]:
     spread = Spread(case)
     solved = problem.inputs["dy"].any(-1) if case.is_sampled else None
     answers = problem.reference(**problem.inputs, solved=solved, watch=spread)
@@ -89,6 +98,4 @@ def answers_and_bounds(case: Attention, problem: Problem) -> tuple[Tensors, Boun
     if solved is not None:
         # Any mean of values lies among them.
         bounds["y"][~solved] = (1 + unit) * abs(problem.inputs["v"]).max() / (1 - case.dropout)
-    if not case.dropout:
-        answers["y_infer"], bounds["y_infer"] = answers["y"], bounds["y"]
     return answers, bounds

@@ -42,12 +42,12 @@ def draw_bnorm(case: BNorm, fill: Fill, rng: Generator) -> Tensors:
 
 
 def bnorm_bounds(case: BNorm, problem: Problem) -> Bounds:
-    """Each result is bounded by the size of its terms before they cancel."""
+    """Each result is bounded by the size of its terms before they cancel. For any arrays."""
     axes = (0, *range(2, case.rank + 2))
     count, unit = case.values_per_channel, case.precision.storage.unit
     x, dy = problem.inputs["x"], problem.inputs["dy"]
     scale, bias, running_mean, running_var = (
-        abs(np.expand_dims(problem.inputs[name], axes))
+        abs(problem.inputs[name].reshape(1, -1, *[1] * case.rank))
         for name in ("scale", "bias", "running_mean", "running_var")
     )
 
@@ -55,7 +55,7 @@ def bnorm_bounds(case: BNorm, problem: Problem) -> Bounds:
         return tensor.mean(axes, keepdims=True)
 
     shift = mean(abs(x)) if case.training else running_mean
-    deviation = np.sqrt((x.var(axes, keepdims=True) if case.training else running_var) + case.eps)
+    deviation = ((mean((x - mean(x)) ** 2) if case.training else running_var) + case.eps) ** 0.5
     normalised = (abs(x) + shift) / deviation
     corrections = mean(abs(dy)) + normalised * mean(abs(dy) * normalised) if case.training else 0
     per_element = {
@@ -63,8 +63,8 @@ def bnorm_bounds(case: BNorm, problem: Problem) -> Bounds:
         "dx": scale / deviation * (abs(dy) + corrections),
     }
     per_channel = {
-        "dscale": np.sqrt(((dy * normalised) ** 2).sum(axes)),
-        "dbias": np.sqrt((dy**2).sum(axes)),
+        "dscale": ((dy * normalised) ** 2).sum(axes) ** 0.5,
+        "dbias": (dy**2).sum(axes) ** 0.5,
         "new_mean": running_mean + case.momentum * mean(abs(x)),
         "new_var": running_var + case.momentum * mean(x**2) * count / max(count - 1, 1),
     }

@@ -11,7 +11,7 @@ from ...libcudnn import Call
 from ...numerics import Allowance, Bound, Bounds, Fill, Problem
 from ...numerics.fills import term_limit
 from ...numerics.results import nothing_more
-from ...numerics.rounding import accumulation
+from ...numerics.rounding import ROUNDINGS, accumulation
 from .algorithms import UNHEARD, Algorithm, algorithm_of
 from .case import Conv
 
@@ -75,10 +75,13 @@ def on_integers(case: Conv, tensor: str, transform: str) -> float:
 
 def for_a_transform(case: Conv, tensor: str, problem: Problem, transform: str) -> Bound:
     """A transform mixes neighbours, so each element errs like the one with the largest terms."""
-    if problem.fill is Fill.REAL:
+    if problem.fill.is_real:
         terms = terms_of(case, tensor, Fill.REAL)
+        # A program's neighbours differ so much in size that their own rounding shows too.
+        uneven = ROUNDINGS * case.precision.product_unit * (problem.fill is Fill.GIVEN)
         # Where every tap meets padding there are no terms, but the operands are still mixed.
-        return mixing(case, terms, transform) * (problem.spread[tensor].max() or math.sqrt(terms))
+        largest = problem.spread[tensor].max() or math.sqrt(terms)
+        return (mixing(case, terms, transform) + uneven) * largest
     if problem.fill is Fill.THIN:
         return SHARE_OF_A_TERM
     error = on_integers(case, tensor, transform)
@@ -87,8 +90,9 @@ def for_a_transform(case: Conv, tensor: str, problem: Problem, transform: str) -
 
 
 def for_half_sums(case: Conv, tensor: str, problem: Problem, roundings: int) -> Bound:
-    if problem.fill is not Fill.REAL:
+    if not problem.fill.is_real:
         return 0.0
     walk = 2 * math.sqrt(min(roundings, terms_of(case, tensor, Fill.REAL)))
     size = abs(problem.expected[tensor]) + problem.spread[tensor]
-    return walk * case.precision.storage.unit * size
+    storage = case.precision.storage
+    return walk * (storage.unit * size + storage.smallest * (problem.fill is Fill.GIVEN))

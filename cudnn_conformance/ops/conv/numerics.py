@@ -1,6 +1,7 @@
 """A convolution's inputs and bounds. docs/judging.md derives them."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -52,6 +53,8 @@ def conv_bounds(case: Conv, problem: Problem) -> Bounds:
     if case.is_integer:
         return {"y": 0.0}
     unit = case.precision.product_unit
+    if problem.fill is Fill.GIVEN:
+        return {n: given_bound(case, n, r, problem.spread[n]) for n, r in problem.expected.items()}
     if problem.fill is not Fill.REAL:
         return {name: exact_while_it_fits(r, unit) for name, r in problem.expected.items()}
     limits: Bounds = {}
@@ -60,3 +63,10 @@ def conv_bounds(case: Conv, problem: Problem) -> Bounds:
         rounding = ROUNDINGS * unit * (abs(problem.expected[name]) + spread)
         limits[name] = rounding + accumulation(case, terms) * spread + underflow(case, name)
     return limits
+
+
+def given_bound(case: Conv, name: str, expected: Any, spread: Any) -> Any:
+    """A program's terms may share their sign, and then a sum's roundings add up. For any arrays."""
+    terms, precision = case.sum_lengths[name], case.precision
+    summing = accumulation(case, terms) + terms * precision.accumulator.unit
+    return (ROUNDINGS * precision.product_unit + summing) * (abs(expected) + spread)

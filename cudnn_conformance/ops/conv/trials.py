@@ -18,7 +18,7 @@ def conv_trials(given: Assignment) -> tuple[Trial, ...]:
     trials = []
     for fill in given.fills:
         trials.append(given.trial(fill, inputs := repeatable_inputs(given, fill)))
-        if given.case.relu and fill is not Fill.REAL:
+        if given.case.relu and not fill.is_real:
             negated = {name: t if name == "w" else -t for name, t in inputs.items()}
             trials.append(given.trial(fill, negated, kind=NegatedTrial))
     return tuple(trials)

@@ -5,8 +5,10 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from ...cases import Case, CaseError, Dice, Shape
-from ...cases.base import PER_ELEMENT, check_size
+from ...cases.base import PER_ELEMENT, check_integers, check_size
 from ...cases.effort import PER_TURN
 from ...cases.lengths import ragged_lengths
 
@@ -32,7 +34,15 @@ class Ctc(Case):
 
     @cached_property
     def lengths(self) -> tuple[int, ...]:
+        if self.own:
+            return tuple(self.own["lengths"].tolist())
         return ragged_lengths(self.n, self.t) if self.ragged else (self.t,) * self.n
+
+    def check_own(self) -> None:
+        if self.own:
+            check_integers(self.own, "lengths", self.n, 1, self.t)
+            check_integers(self.own, "counts", self.n, 0, np.minimum(self.lengths, self.labels))
+            check_integers(self.own, "labels", sum(self.label_counts), 1, self.c - 1)
 
     @cached_property
     def label_counts(self) -> tuple[int, ...]:
@@ -40,6 +50,8 @@ class Ctc(Case):
 
         None has more labels than steps, as cuDNN is reported to fault on that.
         """
+        if self.own:
+            return tuple(self.own["counts"].tolist())
         falling = (self.labels * (self.n - 1 - i) // max(self.n - 2, 1) for i in range(2, self.n))
         counts = [self.labels, self.labels, *(max(count, 1) for count in falling)][: self.n]
         counts[-1] *= not self.empty
@@ -48,6 +60,9 @@ class Ctc(Case):
     @cached_property
     def targets(self) -> tuple[tuple[int, ...], ...]:
         """Each begins with the last class. The second sample has no other."""
+        if self.own:
+            parts = np.split(self.own["labels"], np.cumsum(self.label_counts)[:-1])
+            return tuple(tuple(part.tolist()) for part in parts)
         last = self.c - 1
         return tuple(
             tuple(last - j // RUNS[i % 4] * JUMPS[i % 4] % last for j in range(count))

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...cases.base import PER_ELEMENT, Case, CaseError, Shape, check_size, word
+from ...cases.base import PER_ELEMENT, Case, CaseError, Shape, check_integers, check_size, word
 from ...cases.dice import LIKELY_TYPES, Dice
 from ...cases.lengths import ragged_lengths
 from ...cases.precision import Float
@@ -67,7 +67,15 @@ class Rnn(Case):
 
     @property
     def lengths(self) -> tuple[int, ...]:
+        if self.own:
+            return tuple(self.own["lengths"].tolist())
         return ragged_lengths(self.n, self.t) if self.ragged else (self.t,) * self.n
+
+    def check_own(self) -> None:
+        if self.dropout:
+            raise CaseError("an RNN with dropout cannot be judged on given values")
+        if self.own:
+            check_integers(self.own, "lengths", self.n, 1 if self.ragged else self.t, self.t)
 
     @property
     def live(self) -> np.ndarray:

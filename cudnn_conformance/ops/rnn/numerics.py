@@ -8,13 +8,14 @@ from numpy.random import Generator
 from ...cases import Effort, Tensors
 from ...numerics import Assignment, Bounds, Fill, Problem, Trial, simulated
 from ...numerics.fills import signs
-from ...numerics.rounding import accumulation
+from ...numerics.rounding import accumulation, underflow
 from .case import Rnn
 from .dropout import draw_transparent, dropout_trials
 from .mirrored import mirrored_trial
 from .widened import is_widened, narrowed, widened_trial
 
 BYTES_PER_VALUE = 40
+GIVEN_MARGIN = 4
 
 
 def draw_rnn(case: Rnn, fill: Fill, rng: Generator) -> Tensors:
@@ -57,10 +58,16 @@ def rnn_bounds(case: Rnn, problem: Problem) -> Bounds:
         if (expected := problem.expected.get(f"d{name}")) is not None:
             typical = np.sqrt(np.mean(expected**2))
             limits[f"d{name}"] += accumulation(case, sum(case.lengths)) * typical
+    if problem.fill is Fill.GIVEN:
+        # Trained weights may magnify errors, and tiny gradients underflow in each term of a sum.
+        terms = max(sum(case.lengths), case.gates * case.h)
+        return {n: GIVEN_MARGIN * own + terms * underflow(case, n) for n, own in limits.items()}
     return limits
 
 
 def rnn_trials(given: Assignment) -> tuple[Trial, ...]:
+    if Fill.GIVEN in given.fills:
+        return given.plain_trials()
     if given.case.dropout:
         return dropout_trials(given)
     if is_widened(case := given.case):

@@ -2,7 +2,7 @@
 
 from .decision import Decision, decide
 from .policy import Policy
-from .rendering import render
+from .rendering import render, write_verdict
 from .runs import Run, load_run
 
-__all__ = ["Decision", "Policy", "Run", "decide", "load_run", "render"]
+__all__ = ["Decision", "Policy", "Run", "decide", "load_run", "render", "write_verdict"]

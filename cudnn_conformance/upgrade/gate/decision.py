@@ -1,20 +1,24 @@
 """From two runs to one verdict."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...records import Key
 from ...summary.text import tests
+from ..errata import can_be_blocked, wrong_engines
 from . import evidence, sweeps
 from .changes import Comparison
+from .defects import Defect
 from .environment import INCIDENTAL, Difference, differences, listed
 from .kinds import TITLES, Change, Kind
 from .policy import Policy
+from .program import Program
 from .runs import Run
 
 VERDICTS = {0: "safe", 1: "regression", 2: "cannot tell"}
-MOST_OLD_NAMES = 50
 NO_CHANGE = "No change was tested: both sides ran the same software, with the same settings."
 
 
@@ -30,6 +34,28 @@ class Decision:
     compared: int
     old_failures: int
     without_baseline: list[Key]
+    defects: list[Defect]
+    program: Program | None
+
+    @cached_property
+    def curable(self) -> dict[str, list[str]]:
+        """The engines of new failures that an errata file can block, with their cases."""
+        cases = defaultdict(list)
+        for change in (change for change in self.changes if change.blocks and change.reach):
+            record = self.after.record(self.after.tests[change.key])
+            if change.engine in wrong_engines([record]) and can_be_blocked(str(change.engine)):
+                cases[str(change.engine)].append(change.key.case)
+        return dict(sorted(cases.items()))
+
+    @property
+    def offer(self) -> str | None:
+        if not (curable := self.curable):
+            return None
+        count, command = sum(map(len, curable.values())), shlex.quote(str(self.after.folder))
+        return (
+            f"An errata file keeps PyTorch and XLA off the engines of {count:,} of the new "
+            f"failures ({', '.join(curable)}): cudnn-conformance errata {command} > errata.json"
+        )
 
     @property
     def tests_a_change(self) -> bool:
@@ -78,13 +104,6 @@ def importance(changes: Sequence[Change]) -> tuple[bool, int]:
     return not changes[0].blocks, -len(changes)
 
 
-def old_in_words(counts: Counter[str]) -> str:
-    names = sorted(counts, key=lambda name: (-counts[name], name))
-    told = [f"{name} ({counts[name]:,})" for name in names[:MOST_OLD_NAMES]]
-    told += [f"and {len(names) - len(told):,} more"] * (len(names) > len(told))
-    return f"Old failures, which both sides have: {'; '.join(told)}."
-
-
 def decide(before: Run, after: Run, policy: Policy) -> Decision:
     flaws = list(evidence.flaws(before))
     comparison = Comparison(before, after, policy.thresholds, is_baseline_whole=not flaws)
@@ -96,8 +115,6 @@ def decide(before: Run, after: Run, policy: Policy) -> Decision:
         for waiver in policy.waivers
         if id(waiver) not in used
     ]
-    if comparison.failures.old:
-        notes.append(old_in_words(comparison.failures.old_by_name))
     if before.folder.resolve() == after.folder.resolve():
         notes.append("Both sides are the same folder.")
     if len(seeds := {listed(evidence.seeds(run)) for run in (before, after)} - {""}) > 1:
@@ -110,6 +127,7 @@ def decide(before: Run, after: Run, policy: Policy) -> Decision:
             f"Without a baseline, as {before.folder} did not run them: {tests(len(new))}, "
             f"such as {new[0].label}."
         )
+    program = Program(after.workload, before, after) if after.workload else None
     doubts = [
         *flaws,
         *evidence.flaws(after),
@@ -118,6 +136,7 @@ def decide(before: Run, after: Run, policy: Policy) -> Decision:
         *evidence.losses(before, after),
         *sweeps.gaps(before, after),
         *evidence.thinness(before, after),
+        *(program.doubts() if program else ()),
     ]
     return Decision(
         before,
@@ -130,4 +149,6 @@ def decide(before: Run, after: Run, policy: Policy) -> Decision:
         compared=comparison.compared,
         old_failures=comparison.failures.old,
         without_baseline=new,
+        defects=sorted(comparison.failures.defects.values(), key=lambda defect: defect.order),
+        program=program,
     )

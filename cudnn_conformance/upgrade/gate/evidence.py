@@ -92,8 +92,7 @@ def thinness(before: Run, after: Run) -> Iterator[str]:
 
 def seeds(run: Run) -> list[str]:
     """A night gives its fuzzing a seed of its own."""
-    options = (part.get("options") or {} for part in parts_of(run.description))
-    return sorted({str(o["seed"]) for o in options if "seed" in o and not is_nights_fuzz(o)})
+    return sorted({str(o["seed"]) for o in run.options if "seed" in o and not is_nights_fuzz(o)})
 
 
 def is_nights_fuzz(options: dict[str, object]) -> bool:
@@ -119,7 +118,7 @@ def losses(before: Run, after: Run) -> Iterator[str]:
         yield f"{model or 'the CPU'} has no baseline{hint}"
     for model in sorted(models[0] - models[1]):
         yield f"{model or 'the CPU'} was not tested this time"
-    if any((part.get("options") or {}).get("every_gpu") for part in parts_of(before.description)):
+    if any(options.get("every_gpu") for options in before.options):
         had, has = (len({result.card for result in run.results}) for run in (before, after))
         if has < had:
             yield f"only {has} of the baseline's {had} cards were tested"
@@ -153,6 +152,7 @@ def untested(run: Run) -> dict[str, list[str]]:
         "layouts": absent(LAYOUTS, {form.layout for form in forms}),
         "features": [name for op in OPS.values() for name in op.not_covered],
         "checks": [name for name, has_run in checks.items() if not has_run] + left_out_phases(run),
+        "calls without an id": [*(run.workload.without_id if run.workload else ())],
         "engines": untested_engines(run),
         "tests": [
             f"{key.label}, out of memory" for key, test in run.tests.items() if test.is_starved

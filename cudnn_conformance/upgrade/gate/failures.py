@@ -1,12 +1,13 @@
 """Which failures of the candidate are new, and which of the baseline are gone."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...records import Key, Symptom, rate
+from ...records.reach import Reach, met_by_default, reach_of
 from ...records.symptoms import unbounded
+from .defects import Defect
 from .kinds import Change, Kind
 from .runs import Run, Seen, Test, by_cause
 from .statistics import chance_of_so_many
@@ -21,18 +22,31 @@ class Failures:
     after: Run
     significance: float
     old: int = field(default=0, init=False)
-    old_by_name: Counter[str] = field(default_factory=Counter, init=False)
+    defects: dict[tuple[str, bool], Defect] = field(default_factory=dict, init=False)
 
     def new_ones(self, key: Key, old: Test | None, new: Test) -> Iterator[Change]:
         """`old` is None for a test without a baseline."""
         for group in by_cause(new.seen):
             news = [(seen, how) for seen in group if (how := self.novelty(key, old, new, seen))]
             if news:
-                yield self.failed(key, new, [seen for seen, _ in news], news[0][1])
+                change = self.failed(key, new, [seen for seen, _ in news], news[0][1])
+                change.reach = self.note(key, new, change.symptoms, is_new=True)
+                yield change
             elif old is not None or not (new.is_fuzzed and group[0].symptom.known):
                 self.old += 1
-                symptoms = (seen.symptom for seen in group)
-                self.old_by_name.update({s.known or s.resembles or s.cause for s in symptoms})
+                self.note(key, new, [seen.symptom for seen in group], is_new=False)
+
+    def note(self, key: Key, test: Test, symptoms: list[Symptom], is_new: bool) -> Reach:
+        """Each under its defect. Returns the widest reach among them."""
+        record, reaches = self.after.record(test), []
+        for symptom in symptoms:
+            others = map(self.after.record, self.by_case.get((key.model, key.case), []))
+            frameworks = met_by_default(record, symptom, others)
+            reaches.append(reach_of(record, symptom, frameworks))
+            name = symptom.known or symptom.resembles or symptom.cause
+            defect = Defect(name, is_new, self.after.issues.get(name, {}).get("remedy"))
+            self.defects.setdefault((name, is_new), defect).add(key, reaches[-1], frameworks)
+        return min(reaches, key=[*Reach].index)
 
     def novelty(self, key: Key, old: Test | None, new: Test, seen: Seen) -> str | None:
         """What the baseline had instead, unless the failure is an old one."""
@@ -54,6 +68,8 @@ class Failures:
     def worsening(self, was: Seen, old: Test, now: Seen, new: Test) -> str | None:
         """How an old failure used to be milder, if it was."""
         mild, grave = was.symptom, now.symptom
+        if old.is_forced and not new.is_forced and new.proven:
+            return "before, the framework did not choose cuDNN for it by default"
         if has_grown(mild.share_of_bound, grave.share_of_bound):
             return f"before, the error was only {mild.share_of_bound:.3g} times its bound"
         if has_grown(mild.error, grave.error):  # on integers, any error is infinitely many bounds

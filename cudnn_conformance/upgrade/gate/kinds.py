@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from ...records import Key, Symptom
 from ...records.failures import issue_of_all
+from ...records.reach import Reach
 
 
 class Kind(StrEnum):
@@ -43,6 +44,7 @@ class Change:
     symptoms: list[Symptom] = field(default_factory=list)  # which share an engine and a status
     rerun: str | None = None
     chosen_by: list[str] | None = None
+    reach: Reach | None = None  # of a new failure
     pass_name: str | None = None
     waiver: str | None = None  # its reason
     blocks: bool = False

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from ...capture.workload import Workload
 from ...numerics import FAULTS, Verdict
 from ...records import Card, Identity, Key, Obstacle, Record, Symptom, Timing, failures_of
 from ...records.codec import UNREADABLE, decoded
@@ -76,6 +77,7 @@ class Test(msgspec.Struct, gc=False):
     fallback: int = 0
     unsupported: int = 0
     out_of_memory: int = 0
+    is_forced: bool = False  # onto cuDNN, which the framework would not have chosen
     passed: int = 0  # records in which anything was right
     failures: dict[Identity, Seen] | None = None
     not_run: Counter[tuple[Obstacle, str]] | None = None  # configurations, by engine
@@ -95,6 +97,7 @@ class Test(msgspec.Struct, gc=False):
         self.fallback += record.verdict is Verdict.FALLBACK
         self.unsupported += record.verdict is Verdict.UNSUPPORTED
         self.out_of_memory += record.out_of_memory
+        self.is_forced |= record.by_default is False
         self.passed += has_a_right_result(record)
         if record.timing:
             self.timings = [*(self.timings or ()), record.timing]
@@ -116,6 +119,7 @@ class Run:
     results: list[Result] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
     missing_shards: list[str] = field(default_factory=list)
+    workload: Workload | None = None
     unrecorded: int = 0  # planned tests without a record
 
     def record(self, test: Test) -> Record:
@@ -126,6 +130,17 @@ class Run:
     @cached_property
     def models(self) -> set[str]:
         return {key.model for key in self.tests}
+
+    @cached_property
+    def options(self) -> list[dict[str, Any]]:
+        """Of each of its parts."""
+        parts = parts_of(self.description) if self.description else []
+        return [part.get("options") or {} for part in parts]
+
+    @cached_property
+    def issues(self) -> dict[str, dict[str, Any]]:
+        """The known issues that it ran with."""
+        return {e["id"]: e for own in self.options for e in own.get("known_issues") or ()}
 
     def seen(self) -> Iterator[tuple[Key, Seen]]:
         return ((key, s) for key, test in self.tests.items() if test.failures for s in test.seen)
@@ -217,6 +232,9 @@ def read_into(run: Run, any_model: bool) -> None:
         planned = description.pop("planned")
         run.missing_shards = [*missing_shards(parts_of(description))]
         run.description, run.facts = description, facts_of(description)
+        for own in filter(None, (options.get("workload") for options in run.options)):
+            run.workload = run.workload or Workload()
+            run.workload.join(msgspec.convert(own, Workload))
     if description.get("finished") is True and isinstance(description.get("records"), int):
         planned = []  # the count tells of a lost record, in far less time and memory
 

@@ -18,7 +18,7 @@ from ...ops import CASE_TYPES, OPS
 from ...plugin.options import MAX_FUZZ
 from ...records.folder import RUN_FILE, FolderError, RunFolder, new_folder, now, read_description
 from ...records.merging import merge_runs
-from ..gate import Policy, decide, load_run, render
+from ..gate import Policy, decide, load_run, render, write_verdict
 from ..report import write_page
 from ..report.history import Digest, digest_of, sightings, slimmed
 from .baseline import BASELINE, nights_in
@@ -115,8 +115,7 @@ class Night:
         history = slimmed(map(saved_digest, recent))
         seen = msgspec.to_builtins([*sightings(history).values()])
         (self.folder / "history.json").write_text(json.dumps(seen))
-        for form, name in (("markdown", "gate.md"), ("json", "gate.json")):
-            (self.folder / name).write_text(render(decision, form) + "\n", encoding="utf-8")
+        write_verdict(decision, self.folder)
         junits = {name: folder / "junit.xml" for name, folder in self.phases.items()}
         write_junit(junits, decision, self.folder / "junit.xml")
         write_page(after, decision, history, self.folder / "report.html")

@@ -11,7 +11,7 @@ from ...host.files import check_replaceable, replacing
 from ...records.folder import FolderError, writing
 from ...summary.cards import CARD_COLUMNS
 from ...summary.text import tests
-from ..gate import Decision, Policy, Run, decide, evidence, load_run
+from ..gate import Decision, Policy, Run, decide, defects, evidence, load_run
 from . import plots, tables
 from .history import Digest, digest_of, slimmed
 
@@ -73,6 +73,7 @@ def write_page(run: Run, decision: Decision | None, digests: Sequence[Digest], f
         dict(zip(("verdict", "style", "grounds", "doubts"), verdict, strict=True)),
         run=run,
         decision=decision,
+        defects=defects,
         not_tested=evidence.in_words(decision.not_tested if decision else evidence.untested(run)),
         types=PRECISIONS,
         matrix=tables.matrix(run),

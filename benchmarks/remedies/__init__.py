@@ -1,0 +1,1 @@
+"""Tries the remedy of every known issue that ships, on a GPU."""

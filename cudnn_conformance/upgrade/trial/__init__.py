@@ -1,0 +1,1 @@
+"""The command `upgrade`: both sides, the gate and the page."""

@@ -1,0 +1,1 @@
+"""What `watch` runs in the program. Each op has a file in `ops/`, with its `KERNELS`."""
