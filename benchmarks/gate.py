@@ -2,7 +2,7 @@
 
     python -m benchmarks.gate
 
-The runs are the published ones, with each record copied under other batch sizes.
+The runs are two real ones, with each record copied under other batch sizes.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from pathlib import Path
 
 from cudnn_conformance.records.folder import RESULTS_FILE, RUN_FILE, read_description, record_lines
 
-PUBLISHED = Path(__file__).parents[1] / "reports" / "cudnn-9.14-to-9.19"
+RELEASED = Path(__file__).parents[1] / "tests" / "released"
 IDENTITY = ("suite", "case", "backend", "variant")
 
 
@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--keep", metavar="FILE", help="where to leave the page")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        runs = [enlarged(PUBLISHED / n, Path(folder, n), given.records) for n in ("9.14", "9.19")]
+        runs = [enlarged(RELEASED / n, Path(folder, n), given.records) for n in ("9.14", "9.19")]
         measure("gate", *runs)
         measure("report", *runs, "-o", given.keep or f"{folder}/report.html")
 

@@ -20,7 +20,8 @@ from . import COMMAND
 
 TURNS, STEPS = 20, 10
 NAMES = ("resnet50-bf16", "resnet50-fp16", "vit-bf16", "vit-fp16", "llama-bf16")
-IMAGES, TOKENS = (128, 3, 224, 224), (4, 2048)
+BATCHES = {"resnet50": 256, "vit": 128, "llama": 4}  # or as a name ends, as in vit-bf16-32
+PIXELS, TOKENS = 224, 2048
 CLASSES, WORDS = 1000, 8192
 
 
@@ -31,7 +32,8 @@ def training(name: str) -> Callable[[], None]:
 
     from .networks import torchvision, transformer
 
-    network, _, type_name = name.partition("-")
+    network, type_name, *batch = name.split("-")
+    count = int(batch[0]) if batch else BATCHES[network]
     dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}[type_name]
     sizes = {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 4}
     builders = {
@@ -48,15 +50,15 @@ def training(name: str) -> Callable[[], None]:
     scaler = torch.GradScaler(init_scale=2**24, growth_interval=20, enabled=type_name == "fp16")
 
     def loss_on_images() -> Any:
-        labels = torch.randint(CLASSES, IMAGES[:1], device="cuda")
-        x = F.interpolate(looks[labels], IMAGES[2:], mode="bilinear")
+        labels = torch.randint(CLASSES, (count,), device="cuda")
+        x = F.interpolate(looks[labels], PIXELS, mode="bilinear")
         x += torch.randn_like(x) / 4
         x[..., :48, :] = -2  # a border, as letterboxed photographs have
         return F.cross_entropy(model(x.to(memory_format=torch.channels_last)), labels)
 
     def loss_on_text() -> Any:
-        text = torch.randint(WORDS, (TOKENS[0], 64), device="cuda").repeat(1, TOKENS[1] // 64)
-        text[0, TOKENS[1] // 2 :] = 0  # padding
+        text = torch.randint(WORDS, (count, 64), device="cuda").repeat(1, TOKENS // 64)
+        text[0, TOKENS // 2 :] = 0  # padding
         logits = model(text).last_hidden_state @ model.embed_tokens.weight.T
         return F.cross_entropy(logits[:, :-1].flatten(0, 1), text[:, 1:].flatten())
 

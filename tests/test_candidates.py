@@ -1,14 +1,11 @@
 """Another interpreter, and another cuDNN."""
 
-import shutil
-import subprocess
 import venv
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from cudnn_conformance.libcudnn.discovery import SUB_LIBRARIES
 from tests.runs import ROOT
 from tests.standins.libraries import libraries, needs_a_compiler
 

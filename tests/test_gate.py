@@ -292,7 +292,9 @@ def test_the_terminal_shows_the_environment_the_engines_and_what_was_not_tested(
         "only the sweep reached this engine",
         "dgrad from 100.0 µs to 150.0 µs (+50%); engine dgrad:5 before, dgrad:8 after",
         "that engine is no longer offered",
-        "REGRESSION. New failures: 1; Slowdowns: 1. Not tested: backends: tensorflow, jax; "
+        "REGRESSION. New failures: 1; Slowdowns: 1. New defects: 1, of which default settings meet "
+        "0. On both sides: none. An errata file keeps PyTorch and XLA off the engines of 1 of the ",
+        "Not tested: backends: tensorflow, jax; "
         "ops: convtranspose, bnorm, rnn, attention, gridsample, ctc; types: fp64, fp32, tf32",
         "fp8 attention, paged attention",
     ):

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from cudnn_conformance.records.symptoms import added_up
 from tests.folders import failed, invoke, passed, write_run, wrong
@@ -60,4 +61,12 @@ def test_the_failures_that_both_sides_have_are_named_beside_a_new_one(tmp_path):
         folders.append(write_run(tmp_path / name, [known, unknown, last]))
     text = invoke("gate", *folders).stdout
     assert "REGRESSION" in text
-    assert "both sides have: mismatch, dgrad engine 5 (1); wide-heads (1)." in text
+    old = "  mismatch, dgrad engine 5 (torch, 1 test)\n  wide-heads (torch, 1 test)\n"
+    assert f"On both sides, and met by default\n{old}" in text
+
+
+@pytest.mark.parametrize(("by_default", "code"), [(False, 0), (True, 1)])
+def test_an_old_defect_is_new_once_the_framework_takes_cudnn_unasked(tmp_path, by_default, code):
+    before = write_run(tmp_path / "before", [replace(chosen(6), by_default=False), passed()])
+    after = write_run(tmp_path / "after", [replace(chosen(6), by_default=by_default), passed()])
+    assert invoke("gate", before, after).exit_code == code

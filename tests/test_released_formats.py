@@ -1,16 +1,17 @@
-"""Folders that earlier releases wrote. The published runs are two, with no symptoms in them."""
+"""Folders that earlier releases wrote. Two are real runs, with no symptoms in them."""
 
 import json
 import shutil
 
 import pytest
 
+from cudnn_conformance.ops.lists import read_case_file
 from cudnn_conformance.records.codec import decoded
 from cudnn_conformance.upgrade.gate import load_run
 from tests.folders import invoke
 from tests.runs import ROOT, convs_numbered
 
-PUBLISHED = ROOT / "reports/cudnn-9.14-to-9.19"
+RELEASED = ROOT / "tests/released"
 
 
 def gate(before, after):
@@ -36,15 +37,15 @@ def as_released(record):
 
 
 @pytest.mark.parametrize("side", ["9.14", "9.19"])
-def test_a_published_run_opens_whole(side):
-    run, lines = load_run(PUBLISHED / side), lines_of(PUBLISHED / side)
+def test_a_released_run_opens_whole(side):
+    run, lines = load_run(RELEASED / side), lines_of(RELEASED / side)
     assert not any(b'"symptoms"' in line for line in lines)
     assert (run.damage, len(run.results)) == ([], len(lines))
     assert all(record.symptoms for record in map(decoded, lines) if record.failed)
 
 
-def test_the_published_runs_keep_their_verdict():
-    decision = gate(PUBLISHED / "9.14", PUBLISHED / "9.19")
+def test_the_released_runs_keep_their_verdict():
+    decision = gate(RELEASED / "9.14", RELEASED / "9.19")
     assert (decision["exit_code"], decision["missing_evidence"]) == (1, [])
     assert {(c["change"], c["engine"]) for c in decision["changes"] if c["symptoms"]} == {
         ("new-failure", "wgrad:70"),
@@ -63,8 +64,8 @@ def test_new_engines_that_did_not_run_leave_the_gate_unable_to_tell(tmp_path, ob
         if bad:
             record.update(verdict="pass", failed_engines=[], history=[], failures=0, known=None)
 
-    after = edited(PUBLISHED / "9.19", tmp_path / "after", without_the_regressions)
-    decision = gate(PUBLISHED / "9.14", after)
+    after = edited(RELEASED / "9.19", tmp_path / "after", without_the_regressions)
+    decision = gate(RELEASED / "9.14", after)
     assert decision["exit_code"] == 2
     assert "nothing is known of engines" in decision["missing_evidence"][0]
 
@@ -85,5 +86,11 @@ def test_an_old_failure_is_the_same_failure_as_in_a_new_run(suites, tmp_path):
 
 
 def test_an_old_record_with_a_byte_that_is_not_utf8_opens(tmp_path):
-    run = edited(PUBLISHED / "9.19", tmp_path / "run", lambda r: r.update(culprit_search="\udcff"))
+    run = edited(RELEASED / "9.19", tmp_path / "run", lambda r: r.update(culprit_search="\udcff"))
     assert load_run(run).damage == []
+
+
+def test_a_released_case_file_opens_whole():
+    lines = (RELEASED / "cases.txt").read_text().splitlines()
+    ids = [line.split()[0] for line in lines if line and not line.startswith("#")]
+    assert [case.id for case in read_case_file(RELEASED / "cases.txt")] == ids

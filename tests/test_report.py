@@ -75,7 +75,7 @@ def test_the_page_has_the_verdict_first_and_filters_its_findings(tmp_path):
 
     filtered = text_of(shown(file, "JAX+execution_failed"))
     assert "CUDNN_STATUS_EXECUTION_FAILED, in jax" in filtered
-    assert "dgrad engine 7" not in filtered
+    assert "dgrad engine 7, in cupy" not in filtered
 
 
 @needs_chromium

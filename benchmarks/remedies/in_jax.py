@@ -19,13 +19,13 @@ def dilated_input(way: Way) -> list[Any]:
     x, w = (rng.standard_normal(shape, np.float32) for shape in ((1, 1, 3, 1), (1, 1, 2, 3)))
 
     def convolved(x: Any, w: Any) -> Any:
-        if way is Way.RIGHT:
-            return lax.conv_general_dilated(x, w, (1, 1), padding, (2, 1))
         spread = lax.pad(x, np.float32(0), [(0, 0, 0), (0, 0, 0), (0, 0, 1), (0, 0, 0)])
         return lax.conv_general_dilated(spread, w, (1, 1), padding)
 
-    with device_for(way):
-        return [jax.jit(convolved)(x, w)]
+    if way is Way.RIGHT:  # XLA's compiler for CPUs aborts too
+        spread = np.insert(x.ravel(), [1, 2], 0)
+        return [np.correlate(spread, w[0, 0, :, 1]).reshape(1, 1, 4, 1)]
+    return [jax.jit(convolved)(x, w)]
 
 
 def backwards(way: Way) -> list[Any]:

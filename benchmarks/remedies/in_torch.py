@@ -63,7 +63,8 @@ def unaligned_rows(queries: int, way: Way) -> list[Tensor]:
         return y
 
     attend = cured if way is Way.CURED else F.scaled_dot_product_attention
-    return with_gradients(attend, *(tensor[..., :64] for tensor in wide))
+    dy, *qkv = (tensor[..., :64] for tensor in wide)
+    return with_gradients(attend, packed(dy) if way is Way.MET else dy, *qkv)  # or it would fault
 
 
 def wide_mask(way: Way) -> list[Tensor]:

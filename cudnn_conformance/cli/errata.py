@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from ..cases import CaseError
-from ..host.gpus import NoGpu, visible_gpu
 from ..host.terminal import printable, refuse
 from ..libcudnn.candidate import CandidateError, library_folder
 from ..libcudnn.identity import identity_of
@@ -39,8 +38,6 @@ def errata(
         file, notices = of_a_run(run, kept) if run else of_this_machine(cudnn, kept)
     except (CandidateError, FolderError, ScopeError) as error:
         refuse(error)
-    except NoGpu as error:
-        refuse(f"the rules depend on the GPU, and {error}; name a run's folder instead")
     except CaseError:
         refuse(f"{run}: its records are damaged")
     typer.echo(json.dumps(file, indent=2))
@@ -54,8 +51,14 @@ def of_a_run(run: Path, kept: set[str]) -> Errata:
 
 
 def of_this_machine(cudnn: Path | None, kept: set[str]) -> Errata:
-    gpu, version = visible_gpu(), identity_of(cudnn and library_folder(cudnn)).version
-    known = engines_of_issues(shipped_issues(), version, gpu)
+    from ..host import gpus  # here, so that the other commands do not load the driver's library
+
+    try:
+        gpu = gpus.visible_gpu()
+    except gpus.NoGpu as error:
+        refuse(f"the rules depend on the GPU, and {error}; name a run's folder instead")
+    version = identity_of(cudnn and library_folder(cudnn)).version
+    known = engines_of_issues(shipped_issues(), version, gpu.capability)
     wrong = {pin: issues for pin, issues in known.items() if pin not in kept}
     notices = [f"Blocks {pin}, for {', '.join(issues)}." for pin, issues in wrong.items()]
     if not known:

@@ -1,14 +1,17 @@
 """Which known issues concern a case that has not been run, or a failure that has no record."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ..cases import Case
 from ..numerics import FAULTS
 from ..ops import OPS
+from ..ops.saved_calls import SavedCall
 from .known import has_its_words
 from .known_file import Entry
 from .matching import facts_of_symptom, fits
 from .symptoms import Symptom
+
+ALIGNMENT = 16
 
 
 def issues_of(case: Case, entries: Iterable[Entry]) -> list[Entry]:
@@ -54,12 +57,22 @@ def is_told_by_its_words(entry: Entry) -> bool:
 
 
 def lookalikes(
-    case: Case, backend: str, symptom: Symptom, entries: Iterable[Entry], is_viewed: bool
+    call: SavedCall, backend: str, symptom: Symptom, entries: Iterable[Entry]
 ) -> list[Entry]:
     """On a program's own values, which no entry's limits were written for."""
-    facts = facts_of_symptom(symptom) | {"backend": [backend]}
+    facts = facts_of_symptom(symptom) | {"backend": [backend], "variant": [*views_like(call)]}
     if not symptom.engine:  # it may only have gone unheard
         del facts["engine"]
-    alike = (entry for entry in issues_of(case, entries) if fits(entry, facts))
-    found = [entry for entry in alike if is_viewed or "variant" not in entry]
-    return sorted(found, key=lambda entry: "variant" in entry)
+    return [entry for entry in issues_of(call.case, entries) if fits(entry, facts)]
+
+
+def views_like(call: SavedCall) -> Iterator[str]:
+    """As the `views` suite names them."""
+    for name, own in call.views.items():
+        step = ALIGNMENT // call.case.storage(name).itemsize
+        yield from [f"float32-{name}"] * own.is_wide
+        yield from [f"offset-unaligned-{name}"] * bool(own.offset % step)
+        yield from [f"sliced-unaligned-{name}"] * any(s > 1 and s % step for s in own.strides)
+    if (earlier := call.earlier_views) is not None:
+        moved = (name for name in call.case.shapes if earlier.get(name) != call.views.get(name))
+        yield from (f"other-layout-{name}" for name in moved)

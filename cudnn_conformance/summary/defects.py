@@ -64,7 +64,8 @@ def hints(cases: Sequence[Case]) -> Iterator[str]:
 
 
 def lookalike_lines(call: SavedCall, backend: str, symptom: Symptom) -> Iterator[str]:
-    for entry in lookalikes(call.case, backend, symptom, shipped_issues(), bool(call.view)):
+    alike = lookalikes(call, backend, symptom, shipped_issues())
+    for entry in reversed({remedy_of(entry): entry for entry in reversed(alike)}.values()):
         yield f"It may be the known defect {entry['id']} ({seen_in(entry)}). {remedy_of(entry)}"
 
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..host.gpus import Gpu
 from ..ops import OPS, parse_case
 from ..ops.conv.case import Conv
 from ..records import Record
@@ -42,9 +41,11 @@ def wrong_engines(records: Iterable[Record]) -> dict[str, list[str]]:
     return dict(sorted(cases.items()))
 
 
-def engines_of_issues(entries: Iterable[Entry], version: str, gpu: Gpu) -> dict[str, list[str]]:
+def engines_of_issues(
+    entries: Iterable[Entry], version: str, capability: str
+) -> dict[str, list[str]]:
     """With the issues for which blocking each is a remedy, on this cuDNN and this GPU."""
-    here = KnownIssues([*entries], {"": {"cudnn": version}}, gpu.capability)
+    here = KnownIssues([*entries], {"": {"cudnn": version}}, capability)
     issues = defaultdict(list)
     for entry in here.entries:
         if entry.get("errata") and here.holds_here(entry, ""):

@@ -13,13 +13,13 @@ from ..records import Symptom
 from ..summary.defects import hints, lookalike_lines
 from .tally import Event, Tally
 
-UNSEEN = "Not watched: replays of CUDA graphs, cuDNN calls from outside PyTorch's operators."
+UNSEEN = "Never watched: replays of CUDA graphs, and libraries that call cuDNN by themselves."
 # Of the events that are no finding. Each may name its count, and where it first happened.
 SENTENCES = {
     Event.CAME_IN: "In {count}, the program passed values that were not finite; first in {first}.",
     Event.OVERFLOW: "In {count}, a result honestly overflowed its type; first in {first}.",
-    Event.NOT_RECOMPUTED: "Of the first calls, {count} could be tested only for NaN and infinity.",
-    Event.UNEXPLAINED: "No verdict could be reached on {count}; first on {first}.",
+    Event.NOT_RECOMPUTED: "{count} with a new signature could be tested only for NaN and infinity.",
+    Event.UNEXPLAINED: "No verdict could be reached on {count}.",
     Event.UNWATCHED: "{count} went unwatched.",
 }
 

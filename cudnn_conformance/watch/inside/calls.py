@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from types import SimpleNamespace
+from functools import cached_property, partial
+from itertools import repeat
+from types import EllipsisType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,19 @@ class Call:
         first = [named.pop(name) for name in by_place if name in given]
         return as_tuple(self.launch(*first, **named))
 
+    def on_other_tensors(self) -> Callable[[list[Tensor]], "Call"]:
+        """It keeps none of this call's. The others come in the order of the arguments."""
+        blank = {
+            name: swapped(value, Tensor, repeat(...)) for name, value in self.arguments.items()
+        }
+        unfilled = partial(Call, self.kernel, self.launch, self.schema)
+
+        def filled(tensors: list[Tensor]) -> Call:
+            each = iter(tensors)
+            return unfilled({name: swapped(own, EllipsisType, each) for name, own in blank.items()})
+
+        return filled
+
     def halves(self) -> Iterator["Call"]:
         batched = {n: t for n, t in self.arguments.items() if n in self.kernel.per_sample}
         count = self.read.case.value_of("n")
@@ -80,6 +94,12 @@ class Call:
         }
 
 
+def swapped(value: Any, kind: type, others: Iterator[Any]) -> Any:
+    if isinstance(value, list):
+        return [swapped(one, kind, others) for one in value]
+    return next(others) if isinstance(value, kind) else value
+
+
 def on_host(tensor: Tensor, dtype: Any) -> np.ndarray:
     return tensor.detach().cpu().to(getattr(torch, np.dtype(dtype).name)).contiguous().numpy()
 
@@ -90,5 +110,5 @@ def as_tuple(outputs: Any) -> tuple[Any, ...]:
 
 def tensors_among(values: Any) -> list[Tensor]:
     """A kernel's arguments and results may hold lists of them."""
-    flat = (one for value in values for one in (value if isinstance(value, list) else (value,)))
+    flat = [one for value in values for one in (value if type(value) is list else (value,))]
     return [one for one in flat if isinstance(one, Tensor)]

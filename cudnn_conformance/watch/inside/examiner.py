@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import torch
+
 from ...cases import Case
 from ...cases.placements import Placements
 from ...libcudnn import Call as Work
@@ -16,7 +18,7 @@ from .calls import Call
 from .comparing import Comparer, Comparison, input_that_is_not_finite
 from .hearing import allowance_of, heard, pass_of, work_on
 from .kernels import present
-from .pending import Waiting, sum_of
+from .pending import Waiting
 from .saving import Shelf, first_line
 
 MAY_HAVE_CHANGED = "its inputs may have changed before it could be examined"
@@ -63,39 +65,39 @@ class Examiner:
             return Event.OVERFLOW
         return Event.RECOMPUTED
 
-    def explains(
-        self, call: Call, waiting: Waiting, place: int, outputs: Any, is_first: bool
-    ) -> bool:
-        """Of a call whose result in that place was not finite. `outputs` is None if they are gone.
+    def explains(self, waiting: Waiting, outputs: Any, is_first: bool) -> bool:
+        """Of a call with a result that was not finite. `outputs` is None if they are gone.
 
         The first such call of a step is where the trouble began; later ones mostly inherit it.
         """
-        is_intact = outputs is not None or waiting.is_intact
+        call = waiting.signature.call_on(waiting.inputs)
         if not waiting.is_in_memory:
-            return not is_first or self.gives_up(call, MAY_HAVE_CHANGED)
+            return not is_first or self.gives_up(call.kernel.operator, MAY_HAVE_CHANGED)
+        is_intact = outputs is not None or waiting.is_intact
         if is_first and not is_intact and input_that_is_not_finite(call):
-            return self.gives_up(call, MAY_HAVE_CHANGED)
+            return self.gives_up(call.read.case, MAY_HAVE_CHANGED)
         if self.came_from_the_program(call):
             return True
         if not call.read.recompute and call.read.case.products > MOST_PRODUCTS:
-            return self.gives_up(call, "it is too large for the reference")
+            return self.gives_up(call.read.case, "it is too large for the reference")
         if outputs is not None:
             self.examine(call, outputs)
             return True
         if not call.may_be_repeated:
-            return self.gives_up(call, "it could not be made again")
+            return self.gives_up(call.read.case, "it could not be made again")
         event = self.examine(call, again := call.again())
         results = present(**call.read.results(again))
         # A loss can rightly be infinite, and a sum of huge values too.
-        if event is not Event.RECOMPUTED or not all(sum_of(t).isfinite() for t in results.values()):
+        is_finite = all(own.sum(dtype=torch.float32).isfinite() for own in results.values())
+        if event is not Event.RECOMPUTED or not is_finite:
             return True
         if not is_intact:
-            return self.gives_up(call, MAY_HAVE_CHANGED)
-        self.report_lost_results(call, again, [*results][min(place, len(results) - 1)])
+            return self.gives_up(call.read.case, MAY_HAVE_CHANGED)
+        self.report_lost_results(call, again, [*results][min(waiting.place, len(results) - 1)])
         return True
 
-    def gives_up(self, call: Call, why: str) -> bool:
-        self.tally.note(Event.UNEXPLAINED, call.read.case.id, f"a result was not finite, but {why}")
+    def gives_up(self, what: object, why: str) -> bool:
+        self.tally.note(Event.UNEXPLAINED, why=f"{what} gave NaN or infinity, but {why}")
         return False
 
     def report(

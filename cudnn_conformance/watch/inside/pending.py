@@ -1,29 +1,32 @@
 """The sums of results that the device has yet to deliver. One is not finite if any element is not.
 
-Reading each at once would stall the device, so they wait, with their inputs, for a step to end.
+Reading each at once would stall the device, so they wait, with their inputs, in batches.
 """
 
-import math
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-MOST_CALLS = 512
+from .schedule import Signature
+
+MOST_SUMS, SLOTS = 256, 1024  # one call of a deep RNN has hundreds
 # Inputs that wait cannot be freed. They may take this share of the card, and of what is left on it.
 SHARE_OF_ALL, SHARE_OF_THE_FREE = 1 / 16, 1 / 4
 HOST_BYTES = 2**28
 
 
 class Waiting(NamedTuple):
-    call: Any  # whatever the watcher needs to find it again
+    signature: Signature
     inputs: list[Tensor]
     versions: list[int | None]
     addresses: list[int]
-    sums: list[Tensor]
+    place: int  # of its first result that is not finite
+    is_latest: bool
 
     @property
     def is_in_memory(self) -> bool:
@@ -35,48 +38,91 @@ class Waiting(NamedTuple):
     def is_intact(self) -> bool:
         """Compiled code reuses its buffers, and tells nobody."""
         is_counted = None not in self.versions and "torch._inductor.compile_fx" not in sys.modules
-        return is_counted and self.is_in_memory and self.versions == versions_of(self.inputs)
+        return is_counted and self.versions == versions_of(self.inputs)
 
 
 def versions_of(tensors: list[Tensor]) -> list[int | None]:
     return [None if tensor.is_inference() else tensor._version for tensor in tensors]
 
 
-def sum_of(result: Tensor) -> Tensor:
-    return result.sum(dtype=torch.float32 if result.itemsize < 4 else None)
-
-
 @dataclass
+class Batch:
+    """In flat lists: an object for each call would soon cost a full garbage collection."""
+
+    signatures: list[Signature] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)  # of each call's results
+    inputs: list[Tensor] = field(default_factory=list)
+    versions: list[int | None] = field(default_factory=list)
+    addresses: list[int] = field(default_factory=list)
+    used: int = 0  # slots
+    held: int = 0  # bytes
+    sums: Any = None  # once they are on their way to the host
+    arrival: Any = None
+
+    def not_finite(self, is_latest: bool) -> Iterator[Waiting]:
+        """In the order of the calls."""
+        if self.arrival is not None:
+            self.arrival.synchronize()
+        if all(are_finite := self.sums.isfinite().tolist()):
+            return
+        flags, end = iter(are_finite), 0
+        for signature, count in zip(self.signatures, self.counts, strict=True):
+            own = slice(end, end := end + signature.tensors)
+            if not all(finite := [*islice(flags, count)]):
+                held = self.inputs[own], self.versions[own], self.addresses[own]
+                is_last = is_latest and end == len(self.inputs)
+                yield Waiting(signature, *held, finite.index(False), is_last)
+
+
 class Pending:
-    """Of one stream. Waiting for the whole device could deadlock with its collectives."""
+    """Of one stream. Waiting for the whole device could deadlock with its collectives.
 
-    stream: Any  # None on a CPU
-    calls: list[Waiting] = field(default_factory=list)
-    held: int = 0
-    room: float = 0
+    One batch is read while the device works on the next, so that it never idles.
+    """
 
-    def add(self, call: Any, inputs: list[Tensor], results: list[Tensor]) -> bool:
-        """Says whether it is full."""
-        addresses, sums = [tensor.data_ptr() for tensor in inputs], [*map(sum_of, results)]
-        self.calls.append(Waiting(call, inputs, versions_of(inputs), addresses, sums))
-        self.held += sum(tensor.nbytes for tensor in inputs)
-        return self.held > self.room or len(self.calls) >= MOST_CALLS
+    def __init__(self, device: torch.device) -> None:
+        self.stream: Any = torch.cuda.current_stream(device) if device.type == "cuda" else None
+        self.batch, self.sent = Batch(), list[Batch]()
+        with torch.inference_mode(False):
+            self.sums = torch.zeros(SLOTS, dtype=torch.float32, device=device)
+            self.slots = self.sums.unbind()
+        self.measure_room()
+
+    def add(
+        self,
+        signature: Signature,
+        inputs: list[Tensor],
+        addresses: list[int],
+        results: list[Tensor],
+    ) -> bool:
+        """Says whether the batch is full."""
+        batch, versions = self.batch, versions_of(inputs)
+        for slot, result in enumerate(results, batch.used):
+            torch.sum(result, None, dtype=torch.float32, out=self.slots[slot])
+        batch.signatures.append(signature)
+        batch.counts.append(len(results))
+        batch.inputs += inputs
+        batch.versions += versions
+        batch.addresses += addresses
+        batch.used += len(results)
+        batch.held += signature.held
+        return 2 * batch.held > self.room or batch.used >= MOST_SUMS
 
     def measure_room(self) -> None:
         if self.stream is None:
-            self.room = HOST_BYTES
+            self.room: float = HOST_BYTES
             return
         device = self.stream.device
         free, total = torch.cuda.mem_get_info(device)
         unused = torch.cuda.memory_reserved(device) - torch.cuda.max_memory_allocated(device)
         self.room = min(SHARE_OF_ALL * total, SHARE_OF_THE_FREE * (free + max(unused, 0)))
 
-    def not_finite(self) -> Iterator[tuple[Waiting, int]]:
-        """In the order of the calls, each with the place of its first such result."""
-        calls, self.calls, self.held = self.calls, [], 0
-        sums = [total for waiting in calls for total in waiting.sums]
-        values = iter(torch.stack(sums).tolist() if sums else ())
-        for waiting in calls:
-            are_finite = [math.isfinite(next(values)) for _ in waiting.sums]
-            if not all(are_finite):
-                yield waiting, are_finite.index(False)
+    def not_finite(self, waits: bool) -> Iterator[Waiting]:
+        """Sends the batch off. Reads those before it, and if it `waits`, that one too."""
+        batch, ready, self.batch, self.sent = self.batch, self.sent, Batch(), []
+        if batch.signatures:
+            batch.sums = self.sums[: batch.used].to("cpu", non_blocking=True, copy=True)
+            batch.arrival = None if self.stream is None else self.stream.record_event()
+            (ready if waits else self.sent).append(batch)
+        for own in ready:
+            yield from own.not_finite(is_latest=own is batch)

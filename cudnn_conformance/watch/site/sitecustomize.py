@@ -29,7 +29,7 @@ def start_watching() -> None:
     try:
         package = lend("_cudnn_conformance", HERE.parents[1])
         references = lend("_cudnn_conformance_reference", settings["references"])
-        import_module(f"{package}.watch.inside.watcher").install(settings, references)
+        import_module(f"{package}.watch.inside.wrapping").install(settings, references)
     except Exception as error:  # the program runs all the same
         why = f"{type(error).__name__}: {error}, under Python {sys.version.split()[0]}"
         if Path(settings["tallies"]).is_dir():
