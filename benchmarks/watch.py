@@ -46,8 +46,8 @@ def training(name: str) -> Callable[[], None]:
         model: Any = builders[network]().train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         looks = torch.randn(CLASSES, 3, 7, 7)
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-4, fused=True)
-    # So high that the first steps overflow, and later ones again as it grows.
-    scaler = torch.GradScaler(init_scale=2**24, growth_interval=20, enabled=type_name == "fp16")
+    # So high that the first steps overflow.
+    scaler = torch.GradScaler(init_scale=2**24, enabled=type_name == "fp16")
 
     def loss_on_images() -> Any:
         labels = torch.randint(CLASSES, (count,), device="cuda")

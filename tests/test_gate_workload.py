@@ -80,6 +80,7 @@ def test_a_case_file_reads_the_same_however_it_was_saved(tmp_path):
     text = FILE.format(7)
     clean = workload_of(tmp_path, text)
     assert workload_of(tmp_path, "\ufeff" + text.replace("\n", "  \r\n\r\n")) == clean
+    assert workload_of(tmp_path, text.replace("No case", "No\u00a0case")) == clean
     shouted = workload_of(tmp_path, text.upper())
     assert (shouted.calls, sum(shouted.without_id.values())) == (clean.calls, 7)
     assert workload_of(tmp_path, "\n".join(clean.lines())) == clean
@@ -131,3 +132,13 @@ def test_errata_are_offered_only_for_a_new_failure_that_they_can_cure(tmp_path):
     found = decision(sides(tmp_path, before, after, known_issues=[{"id": "old", "remedy": "Pad."}]))
     assert found["errata"] == ["dgrad:7"]
     assert [d["remedy"] for d in found["defects"] if d["defect"] == "old"] == ["Pad."]
+
+
+def test_a_case_counts_as_tested_only_on_both_sides_and_on_the_programs_library(tmp_path):
+    library = {"library": {"version": "9.19.0"}}
+    text = FILE.format(1) + "# On the candidate, it used cuDNN 9.10.2\n"
+    found = decision(sides(tmp_path, [passed(SECOND)], [passed(**library), passed(SECOND)], text))
+    assert found["missing_evidence"] == [
+        "on the candidate, the program used cuDNN 9.10.2, which was not tested",
+        "most of the program's cuDNN calls were not tested: 1,301 of 1,901",
+    ]

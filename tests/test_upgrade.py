@@ -39,9 +39,10 @@ def machine(suites, shelf, tmp_path, monkeypatch):
     gpu = SimpleNamespace(driver="580")
     monkeypatch.setattr(upgrade, "visible_gpu", lambda: gpu)
 
-    def run(*words, faults=None):
+    def run(*words, faults=None, driver=None):
         variables = suites.command_environment(faults, gpu=True) | {
             "LD_LIBRARY_PATH": str(shelf / "installed/nvidia/cudnn/lib"),
+            "STANDIN_DRIVER": driver or gpu.driver,
             "XDG_CACHE_HOME": str(tmp_path / "cache"),
             **{"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(shelf)},
         }
@@ -72,6 +73,7 @@ def test_a_version_is_fetched_and_judged_on_the_captured_program(machine, tmp_pa
     verdict = json.loads((machine.folder / "gate.json").read_text())
     rules = json.loads((machine.folder / "errata.json").read_text())["rules"]
     assert [f"dgrad:{rules[-1]['engine']}"] == verdict["errata"]
+    assert len([*library.glob("libcudnn_*.so.9.19.0")]) == 7
     assert "<h1>Regression</h1>" in (machine.folder / "report.html").read_text()
     assert "already holds a verdict" in machine.run("9.19").stderr
 
@@ -90,6 +92,8 @@ def test_a_driver_is_judged_in_two_steps_of_one_command(machine):
     assert failing.exit_code == 2
     assert "Missing evidence\n  the program exited with status 3 on the candidate" in failing.stdout
     assert "Tested: 100%" in failing.stdout
+    assert "nothing has changed since the baseline" in machine.run(*words, driver="580").stderr
+    assert machine.run(*words, faults={CASES[0]: "wrong"}).exit_code == 1
 
 
 def test_another_environment_runs_its_own_frameworks_and_its_own_python(tmp_path):

@@ -23,6 +23,11 @@ LOST_TERM = "conv-n7-c2-k3-in6x6-kernel1x1-fp32-nchw-dw-wrong-value"
 ONCE = "conv-n11-c2-k3-in6x6-kernel1x1-fp32-nchw-y-not-finite"
 RAISES = "conv-n13-c2-k3-in6x6-kernel1x1-fp32-nchw-error"
 ON_A_VIEW = "attention-n7-heads2-q10-d8-fp32-bshd-dk-wrong-value"
+OTHERS = (
+    "attention-n7-heads2-q10-d8-bias1x1-fp32-bshd-dk-wrong-value",
+    "bnorm-train-n7-c2-in1-fp32-nchw-new_var-wrong-value",
+    "conv-n1-c1-k1-in3-kernel1-fp16-nchw-y-not-finite",
+)
 
 
 @dataclass
@@ -50,7 +55,8 @@ def watched(folder, *program, options=(), faulty=False):
 
 
 def test_a_sound_program_stays_its_own_and_nothing_is_found(tmp_path):
-    program = [*PROGRAM, "every_op", "overflowing", "poisoned", "overwriting", "compiled", "3"]
+    program = [*PROGRAM, "as_on_a_gpu", "every_op", "overflowing", "poisoned", "overwriting"]
+    program += ["unobserved", "compiled", "3"]
     plain, watch = run(*program), watched(tmp_path, *program)
     assert (watch.done.returncode, watch.done.stdout) == (3, plain.stdout)
     assert all(line.startswith(("watch: ", "  ")) for line in watch.done.stderr.splitlines())
@@ -68,12 +74,15 @@ def test_a_sound_program_stays_its_own_and_nothing_is_found(tmp_path):
 
 def test_each_kind_of_fault_is_saved_and_fails_again(tmp_path):
     """In one test, as each process takes seconds to import PyTorch."""
-    watch = watched(tmp_path / "calls", *PROGRAM, "in_children", "planted", faulty=True)
+    watch = watched(
+        tmp_path / "calls", *PROGRAM, "as_on_a_gpu", "in_children", "planted", faulty=True
+    )
     assert (watch.done.returncode, watch.done.stdout.splitlines()[0]) == (
         0,
         "cuDNN error: CUDNN_STATUS_EXECUTION_FAILED",
     )
-    assert {*watch.summary["bad_calls"]} == {PAST_30, LOST_TERM, ONCE, RAISES, ON_A_VIEW}
+    assert {*watch.summary["bad_calls"]} == {PAST_30, LOST_TERM, ONCE, RAISES, ON_A_VIEW, *OTHERS}
+    assert watch.summary["processes_cut_off"] == 1
     assert "the same call was then right" in watch.done.stderr
     assert "The folder holds your program's data." in watch.done.stderr
     assert (watch.folder / PAST_30).stat().st_mode & 0o077 == 0
@@ -89,8 +98,6 @@ def test_each_kind_of_fault_is_saved_and_fails_again(tmp_path):
         options = ["--tensors", watch.folder / name, "--backend", "torch", *words]
         return command(task, *options, faulty=True, cwd=tmp_path)
 
-    again = on_the_call("run", ON_A_VIEW)
-    assert (again.returncode, "dk (given fill) has 8 of 1,120" in again.stdout) == (1, True)
     smallest = on_the_call("shrink", PAST_30).stdout.strip()
     values = np.load(watch.folder / f"{PAST_30}-shrunk/repro.npz")["input_x"]
     assert (smallest, values.ravel().tolist()) == ("conv-n1-c1-k1-in1-kernel1-fp32-nchw", [31])

@@ -20,7 +20,7 @@ def dilated_input(way: Way) -> list[Any]:
 
     def convolved(x: Any, w: Any) -> Any:
         spread = lax.pad(x, np.float32(0), [(0, 0, 0), (0, 0, 0), (0, 0, 1), (0, 0, 0)])
-        return lax.conv_general_dilated(spread, w, (1, 1), padding)
+        return lax.conv_general_dilated(lax.optimization_barrier(spread), w, (1, 1), padding)
 
     if way is Way.RIGHT:  # XLA's compiler for CPUs aborts too
         spread = np.insert(x.ravel(), [1, 2], 0)

@@ -41,7 +41,7 @@ def packed(case: str) -> list[Trial]:
     ]
 
 
-WINOGRAD = "conv-n2-c16-k16-in28x28-kernel5x5-pad5x5-bf16-nchw"
+WINOGRAD = "conv-n2-c33-k3-in33x28-kernel5x5-pad6x7-bf16-nchw"
 POINTWISE = "conv-n2-c64-k64-in65x65-kernel1x1-fp16-nhwc"
 COMPILED = "conv-n2-c32-k8-in16x33-kernel3x3-pad1x0-dilation2x1-fp16-nchw"
 GROUPED = "conv-n7-c68-k68-in3-kernel3-pad4-groups17-fp16-nhwc"

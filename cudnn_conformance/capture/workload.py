@@ -16,6 +16,7 @@ OF_A_PASS = re.compile(rf"([a-z]+)\s+{NUMBER}")
 WITHOUT_ID = re.compile(rf"No case id for (.*):\s*{NUMBER}\s+calls?", re.IGNORECASE)
 # What `capture` writes when calls may be missing, and `upgrade` when a side cannot be trusted.
 GAP = re.compile(r"The program (was|exited)|.*(came too fast|rest of the log|not captured)", re.I)
+LIBRARY = re.compile(r"On the (baseline|candidate), it used cuDNN ([0-9. ]+)", re.IGNORECASE)
 DOUBT = "Cannot tell: "
 MOST_NOTES, LONGEST_NOTE = 20, 300
 
@@ -26,6 +27,7 @@ class Workload(Struct):
     without_id: dict[str, int] = field(default_factory=dict)
     gaps: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+    libraries: dict[str, str] = field(default_factory=dict)  # by side, the versions that it logged
 
     @property
     def is_counted(self) -> bool:
@@ -41,6 +43,7 @@ class Workload(Struct):
             self.calls[case] = dict(Counter(self.calls.get(case)) | Counter(calls))
         self.without_id = dict(Counter(self.without_id) | Counter(other.without_id))
         self.remarks |= other.remarks
+        self.libraries |= other.libraries
         self.gaps = [*dict.fromkeys(self.gaps + other.gaps)]
         self.doubts = [*dict.fromkeys(self.doubts + other.doubts)]
 
@@ -50,6 +53,7 @@ class Workload(Struct):
             yield case_line(case, Counter(calls), remarks) if calls else case
         notes = [other_line(name, count) for name, count in self.without_id.items()]
         notes += [*self.gaps, *(DOUBT + doubt for doubt in self.doubts)]
+        notes += [f"On the {side}, it used cuDNN {own}" for side, own in self.libraries.items()]
         yield from (f"# {note}" for note in notes)
 
 
@@ -72,6 +76,8 @@ def workload_in(lines: Iterable[Line]) -> Workload:
             workload.without_id[name] = workload.without_id.get(name, 0) + number(other[2])
         elif note.lower().startswith(DOUBT.lower()):
             workload.doubts = [*workload.doubts, note[len(DOUBT) :]][:MOST_NOTES]
+        elif library := LIBRARY.fullmatch(note):
+            workload.libraries[library[1].lower()] = library[2]
         elif GAP.match(note):
             workload.gaps = [*workload.gaps, note][:MOST_NOTES]
     return workload

@@ -36,5 +36,6 @@ def exit_as(code: int) -> NoReturn:
 def tell(lines: Iterable[str]) -> None:
     text = "".join(f"{printable(line)}\n" for line in lines)
     # Unbuffered, so that a reader who has left does not change the exit status.
-    with suppress(BrokenPipeError), open(sys.stderr.fileno(), "wb", 0, closefd=False) as stderr:
-        stderr.write(text.encode())
+    if sys.stderr:  # or else it was closed
+        with suppress(OSError), open(sys.stderr.fileno(), "wb", 0, closefd=False) as stderr:
+            stderr.write(text.encode())

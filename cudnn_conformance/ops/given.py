@@ -13,6 +13,7 @@ from .op import op_of
 # A partial sum or an intermediate value can be this much larger than any result.
 HEADROOM = 16
 FLUSHED = 2**-100  # kernels may take fp32's subnormals for zero
+OF_AN_EQUAL = 2**10
 MOST_PRODUCTS = 2**36  # about a minute of the reference
 
 
@@ -21,8 +22,11 @@ def overflows_at(case: Case, name: str) -> float:
     return float(np.finfo(case.storage(name).carrier).max) / HEADROOM
 
 
-def with_underflow(case: Case, name: str, bound: Any) -> Any:
-    return bound + max(underflow(case, name), FLUSHED)
+def completed(case: Case, name: str, bound: Any) -> Any:
+    """With underflow, and with the reference's own error where it is no finer than the case."""
+    return bound * (OF_AN_EQUAL if case.dtype == "fp64" else 1) + max(
+        underflow(case, name), FLUSHED
+    )
 
 
 def solved_on(case: Case, reference: Reference, values: Tensors) -> Trial:
@@ -30,7 +34,7 @@ def solved_on(case: Case, reference: Reference, values: Tensors) -> Trial:
     given = replace(op.assignment(case, reference, 0), fills=(Fill.GIVEN,), values=values)
     with np.errstate(all="ignore"):
         (trial,) = op.trials(given)
-    bounds = {name: with_underflow(case, name, own) for name, own in trial.bounds.items()}
+    bounds = {name: completed(case, name, own) for name, own in trial.bounds.items()}
     return replace(trial, bounds=bounds)
 
 

@@ -43,6 +43,13 @@ def read_case_file(path: Path) -> list[Case]:
 
 
 def read_lines(path: Path) -> list[Line]:
+    lines = lines_in(path)
+    if not any(line.case for line in lines):
+        raise CaseError(f"{path}: the file holds no case id")
+    return lines
+
+
+def lines_in(path: Path) -> list[Line]:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -57,11 +64,9 @@ def read_lines(path: Path) -> list[Line]:
         try:
             text = words.decode("utf-8-sig").strip()
             case = parse_case(text) if text else None
-            lines.append(Line(case, comment.decode(errors="replace").strip()))
+            lines.append(Line(case, " ".join(comment.decode(errors="replace").split())))
         except UnicodeDecodeError:
             raise CaseError(f"{path}, line {number}: not UTF-8 text; save it as UTF-8") from None
         except CaseError as error:
             raise CaseError(f"{path}, line {number}: {error}") from None
-    if not any(line.case for line in lines):
-        raise CaseError(f"{path}: the file holds no case id")
     return lines

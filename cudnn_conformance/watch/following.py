@@ -5,14 +5,16 @@ import os
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..capture.signals import Relay
+from ..cases import CaseError
 from ..host.files import replacing
 from ..host.gpus import NoGpu, visible_gpus
 from ..host.launch import ROOT
-from ..ops.saved_calls import CALL, SavedCall, read_call
+from ..ops.saved_calls import CALL, read_call
 from ..records.folder import FolderError
 from . import SETTINGS_VARIABLE
 from .scripts import write_script
@@ -39,7 +41,7 @@ class Watch:
     folder: Path
     tallies: Path  # a scratch folder, in which each process leaves its own
     tell: Callable[[Iterable[str]], None]
-    told: dict[Path, SavedCall] = field(default_factory=dict)
+    told: list[Path] = field(default_factory=list)
     why_no_gpu: str | None = None
 
     def start(self, command: Sequence[str], most_bytes: int, every: int | None) -> None:
@@ -67,9 +69,10 @@ class Watch:
 
     def tell_of_new_calls(self) -> None:
         for place in sorted({file.parent for file in self.folder.glob(f"*/{CALL}")} - {*self.told}):
-            call = self.told[place] = read_call(place, with_values=False)
-            if "kind" in call.facts:  # or else `shrink` has been at work meanwhile
-                self.tell(account(place, call, write_script(place, call)))
+            with suppress(CaseError, OSError, KeyError):  # such as the folder of a `shrink`
+                call = read_call(place, with_values=False)
+                self.tell([*account(place, call, write_script(place, call))])
+                self.told.append(place)
 
     def finish(self) -> None:
         tally = Tally()
@@ -84,6 +87,7 @@ class Watch:
             "format": 1,
             "device": device,
             "calls": {event: tally.counts[event] for event in Event},
+            "processes_cut_off": tally.cut_off,
             "bad_calls": [place.name for place in self.told],
             "cases": [*tally.cases],
         }

@@ -33,6 +33,8 @@ class Tally:
         default_factory=Counter
     )  # why calls went unwatched or unexplained
 
+    cut_off: int = 0  # processes that have not run their exit handlers
+
     def note(self, event: Event, where: str = "", why: str = "") -> None:
         self.counts[event] += 1
         if where:
@@ -50,6 +52,7 @@ class Tally:
 
     def add(self, path: Path) -> None:
         other = json.loads(path.read_bytes())
+        self.cut_off += other["cut_off"]
         self.counts.update(other["counts"])
         self.remarks.update(other["remarks"])
         self.cases, self.first = self.cases | other["cases"], other["first"] | self.first

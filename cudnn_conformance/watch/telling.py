@@ -70,6 +70,11 @@ def summary(
         if counts[event]:
             yield "  " + sentence.format(count=calls(counts[event]), first=tally.first.get(event))
     yield from (f"    {calls(count)}: {why}" for why, count in tally.remarks.most_common())
+    if tally.cut_off:
+        yield (
+            f"  Processes that were killed, or did not end in the usual way: {tally.cut_off:,}. "
+            "The calls of their last seconds may be neither counted nor checked."
+        )
     yield from (f"  {line}" for line in hints([*map(parse_case, tally.cases)]))
     if device == "gpu":
         yield f"  {UNSEEN}"

@@ -22,7 +22,8 @@ def visible_gpus():
     host, size = os.environ.get("STANDIN_HOST", "here"), int(os.environ["STANDIN_GPU_BYTES"])
     cards = range(int(os.environ.get("STANDIN_GPUS", "1")))
     capability = os.environ.get("STANDIN_CAPABILITY", "9.0")
-    return [Gpu("Pretend GPU", host, i, f"GPU-{host}-{i}", capability, size, "580") for i in cards]
+    driver = os.environ.get("STANDIN_DRIVER", "580")
+    return [Gpu("Pretend GPU", host, i, f"GPU-{host}-{i}", capability, size, driver) for i in cards]
 
 
 BACKENDS.clear()

@@ -2,7 +2,9 @@
 
 import hashlib
 import multiprocessing
+import os
 import sys
+import weakref
 from functools import partial
 
 import torch
@@ -121,19 +123,52 @@ def growing():
         step(F.conv2d, x, drawn(5, 3, 3, 3))
 
 
+def as_on_a_gpu():
+    """Results are read later, and whatever the clock says."""
+    for name, values in {
+        "pending": {"HOST_BYTES": 2**28},
+        "watcher": {"SAVE_SECONDS": torch.inf},
+        "schedule": {"LATER_CHANCE": 0},
+    }.items():
+        if module := sys.modules.get(f"_cudnn_conformance.watch.inside.{name}"):
+            vars(module).update(values)
+
+
 def overwriting():
-    """In serving, whose tensors count no versions, and whose buffers are reused."""
-    with torch.inference_mode():
-        x, w = drawn(1, 3, 7, 7), drawn(2, 3, 3, 3)
-        for value in [1, torch.nan, 1]:
-            x[0, 0, 0, 0] = value
-            F.conv2d(x, w)
+    """The program's own NaN is gone before anyone looks, and no version tells."""
+    x, w = drawn(1, 3, 7, 7), drawn(2, 3, 3, 3)
+    for value in [1, torch.nan, 1]:
+        x.data[0, 0, 0, 0] = value
+        F.conv2d(x, w)
+    F.conv2d(x, w[:1])  # a first call, before which all that waits is read
+
+
+def unobserved():
+    """Neither a graph without a backward pass is kept, nor does a mode see more ops."""
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    w = drawn(2, 3, 2, 2).requires_grad_()
+    for _ in range(3):
+        kept = weakref.ref(saved := drawn(1, 3, 4, 4).requires_grad_().exp())
+        F.conv2d(saved * saved, w)
+        del saved
+        print(kept() is None, make_fx(step_of)(w).code.count("\n"))
+
+
+def step_of(w):
+    return torch.autograd.grad(F.conv2d(w.new_ones(1, 3, 5, 4), w).sum(), w)
+
+
+def killed():
+    F.conv2d(drawn(1, 1, 2, 2), drawn(1, 1, 1, 1))
+    os._exit(0)
 
 
 def in_children():
     context = multiprocessing.get_context("fork")
-    (child := context.Process(target=growing)).start()
-    child.join()
+    for target in (growing, killed):
+        (child := context.Process(target=target)).start()
+        child.join()
 
 
 def planted():
@@ -145,7 +180,13 @@ def planted():
         step(F.conv2d, drawn(13, 2, 6, 6), drawn(3, 2, 1, 1))
     except RuntimeError as error:
         print(error)
-    step(F.scaled_dot_product_attention, *drawn(7, 10, 3, 2, 8).permute(2, 0, 3, 1, 4))
+    for mask in (None, drawn(10, 10)):
+        attend = partial(F.scaled_dot_product_attention, attn_mask=mask)
+        step(attend, *drawn(7, 10, 3, 2, 8).permute(2, 0, 3, 1, 4))
+    nn.BatchNorm1d(2)(drawn(7, 2))
+    x = drawn(1, 1, 3, dtype=torch.float16)
+    x[..., -1] = 60000  # that is near an overflow, but the NaN is elsewhere
+    F.conv1d(x, x[..., :1] * 0 + 1)
 
 
 def compiled():

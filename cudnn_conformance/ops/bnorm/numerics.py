@@ -11,6 +11,8 @@ from ...numerics.fills import MAX_REAL_TERMS, signs, term_limit, thin, values
 from ...numerics.rounding import ROUNDINGS, accumulation, exact_while_it_fits, underflow
 from .case import BNorm
 
+LANES = 256  # the fewest partial sums in which a GPU adds up a channel
+
 
 def draw_bnorm(case: BNorm, fill: Fill, rng: Generator) -> Tensors:
     x, dy = (values(case.input_shapes["x"], fill, rng) for _ in range(2))
@@ -74,6 +76,8 @@ def bnorm_bounds(case: BNorm, problem: Problem) -> Bounds:
         is_sum = name in per_channel
         terms = per_channel[name].ravel() + abs(expected) if is_sum else per_element[name]
         summing = accumulation(case, count if is_sum or case.training else 1)
+        if problem.fill is Fill.GIVEN and (is_sum or case.training):
+            summing += count / LANES * case.precision.accumulator.unit  # equal terms round alike
         # Running statistics never pass through the case's type, and small integers fit it.
         unrounded = name.startswith("new_") or (name == "dbias" and problem.fill is Fill.INTEGER)
         rounding = 0 if unrounded else ROUNDINGS * unit

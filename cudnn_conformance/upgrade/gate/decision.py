@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from ...records import Key
 from ...summary.text import tests
@@ -36,6 +37,7 @@ class Decision:
     without_baseline: list[Key]
     defects: list[Defect]
     program: Program | None
+    errata_file: Path | None = None  # if one has been written for what is curable
 
     @cached_property
     def curable(self) -> dict[str, list[str]]:
@@ -51,11 +53,11 @@ class Decision:
     def offer(self) -> str | None:
         if not (curable := self.curable):
             return None
-        count, command = sum(map(len, curable.values())), shlex.quote(str(self.after.folder))
+        command = f"cudnn-conformance errata {shlex.quote(str(self.after.folder))} > errata.json"
         return (
-            f"An errata file keeps PyTorch and XLA off the engines of {count:,} of the new "
-            f"failures ({', '.join(curable)}): cudnn-conformance errata {command} > errata.json"
-        )
+            "An errata file keeps PyTorch and XLA off the engines of "
+            f"{sum(map(len, curable.values())):,} of the new failures ({', '.join(curable)}): "
+        ) + (f"name {self.errata_file} in CUDNN_ERRATA_JSON_FILE" if self.errata_file else command)
 
     @property
     def tests_a_change(self) -> bool:

@@ -31,6 +31,7 @@ class Program:
     after: Run
     counts: dict[str, int] = field(init=False)
     tested: set[str] = field(default_factory=set)
+    without_baseline: set[str] = field(default_factory=set)
     # By side and then case, in which backends it is wrong, and which of them would not take cuDNN.
     wrong: dict[str, dict[str, set[str]]] = field(default_factory=dict)
     forced: dict[tuple[str, str], set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -49,7 +50,7 @@ class Program:
 
     def add(self, key: Key, old: Test | None, new: Test) -> None:
         if key.suite == key.op and (new.proven or new.failures or (new.passed and not key.model)):
-            self.tested.add(key.case)
+            (self.tested if old else self.without_baseline).add(key.case)
         if old and old.is_forced != new.is_forced and old.proven and new.proven:
             self.forced["before" if old.is_forced else "after", key.backend].add(key.case)
         if old and not (old.fallback or new.fallback):
@@ -86,6 +87,10 @@ class Program:
 
     def doubts(self) -> Iterator[str]:
         yield from self.workload.doubts
+        for side, run in (("baseline", self.before), ("candidate", self.after)):
+            tested = {version for _, version in run.libraries}
+            if tested and (others := {*self.workload.libraries.get(side, "").split()} - tested):
+                yield f"on the {side}, the program used cuDNN {min(others)}, which was not tested"
         if self.workload.is_counted and self.calls_in(self.tested) < LEAST_TESTED * self.total:
             untested = f"{self.total - self.calls_in(self.tested):,} of {self.total:,}"
             yield f"most of the program's cuDNN calls were not tested: {untested}"
@@ -114,7 +119,10 @@ class Program:
     def limits(self) -> Iterator[str]:
         for name, count in self.workload.without_id.items():
             yield f"Not tested, as it has no id: {name} ({calls(count)})."
-        if untested := [case for case in self.counts if case not in self.tested]:
+        if new := sorted(self.without_baseline - self.tested):
+            yield f"Tested only on the candidate: {calls(self.calls_in(new))}, of {listed(new)}."
+        ran = self.tested | self.without_baseline
+        if untested := [case for case in self.counts if case not in ran]:
             yield f"Not tested on cuDNN: {calls(self.calls_in(untested))}, of {listed(untested)}."
         simplified: Counter[str] = Counter()
         for case, remark in self.workload.remarks.items():

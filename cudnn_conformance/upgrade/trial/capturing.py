@@ -8,7 +8,7 @@ from ...capture.case_file import CaseFile
 from ...capture.recording import Recording
 from ...capture.workload import Workload, workload_in
 from ...host.children import how_it_ended
-from ...ops.lists import read_lines
+from ...ops.lists import lines_in
 from ...records.folder import FolderError
 from .sides import Side
 
@@ -19,7 +19,6 @@ def captured(
     """On each side, as a framework may give one cuDNN work that it keeps from another."""
     words, variables = side.program(command)
     tell(f"Capturing the program on the {name}.")
-    file.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory(prefix="cudnn-capture-", ignore_cleanup_errors=True) as logs:
         recording = Recording(words, CaseFile(file, errors_only=False), Path(logs))
         recording.start(variables)
@@ -29,8 +28,7 @@ def captured(
     for line in (*ending, *recording.summary()):
         tell(line)
     ledger = recording.ledger
-    workload = workload_in(read_lines(file)) if ledger.entries else Workload()
-    workload.without_id = dict(ledger.others)
+    workload = workload_in(lines_in(file))
     if recording.relay.has_signalled:
         raise KeyboardInterrupt
     if code := recording.process.returncode:
@@ -38,6 +36,6 @@ def captured(
         if name == "baseline":
             raise FolderError(f"{failure}. Let it end by itself, after a few steps")
         workload.doubts.append(failure)
-    if side.identity and (others := sorted(ledger.versions - {side.identity.version})):
-        workload.doubts.append(f"the program took cuDNN {', '.join(others)} on the {name}")
+    if ledger.versions:
+        workload.libraries[name] = " ".join(sorted(ledger.versions))
     return workload

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..gate.rendering import VERDICT_FILE
 
 PLAN = "upgrade.json"
 BEFORE, AFTER = "before", "after"
+CANNOT_TELL = 2
 
 
 def has_side(folder: Path, side: str) -> bool:
@@ -26,7 +28,7 @@ def earlier_plan(folder: Path, plan: dict[str, Any]) -> dict[str, Any] | None:
         differing = [key for key in plan if earlier[key] != plan[key]]
     except (OSError, ValueError, LookupError, TypeError):
         raise FolderError(f"{folder} is not empty; name a new folder") from None
-    if (folder / VERDICT_FILE).exists():
+    if (folder / VERDICT_FILE).exists() and not is_in_doubt(folder):
         raise FolderError(f"{folder} already holds a verdict; name a new folder")
     if not (has_side(folder, BEFORE) or has_side(folder, AFTER)):
         return None
@@ -36,6 +38,19 @@ def earlier_plan(folder: Path, plan: dict[str, Any]) -> dict[str, Any] | None:
             f"{folder} was begun with the {differing[0]} {was}; repeat that, or name a new folder"
         )
     return earlier
+
+
+def is_in_doubt(folder: Path) -> bool:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return json.loads((folder / VERDICT_FILE).read_bytes())["exit_code"] == CANNOT_TELL
+    return False
+
+
+def forget_a_doubt(folder: Path) -> None:
+    """The candidate runs again. A baseline may have taken a reboot to get, so it stays."""
+    if is_in_doubt(folder):
+        cleared(folder / AFTER)
+        (folder / VERDICT_FILE).unlink()
 
 
 def begin(folder: Path, plan: dict[str, Any]) -> None:

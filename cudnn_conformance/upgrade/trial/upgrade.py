@@ -4,7 +4,7 @@ import json
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from ...host.children import die_with_the_parent
 from ...host.gpus import NoGpu, visible_gpu
 from ...host.launch import pytest_command, pytest_environment
 from ...host.terminal import printable
-from ...ops.lists import read_lines
+from ...ops.lists import lines_in
 from ...records.folder import RUN_FILE, FolderError, read_description
 from ...records.merging import merge_runs
 from ..errata import errata_for
@@ -28,17 +28,20 @@ from .capturing import captured
 from .choices import Choices, sorted_out
 from .progress import Progress
 from .sides import DRIVER, LATER, Finder, Side
-from .state import AFTER, BEFORE
+from .state import AFTER, BEFORE, CANNOT_TELL
 
 NAMES = {BEFORE: "baseline", AFTER: "candidate"}
 CHECKS, TIMINGS = "checks", "timings"
-CASES = "cases.txt"
-CANNOT_TELL = 2
+CASES, ERRATA = "cases.txt", "errata.json"
 POLL_SECONDS = 0.5
 
 
 def tell(line: str) -> None:
     typer.echo(printable(line), err=True)
+
+
+def write_workload(workload: Workload, file: Path) -> None:
+    file.write_text("".join(f"{printable(line)}\n" for line in workload.lines()), "utf-8")
 
 
 @dataclass
@@ -69,11 +72,12 @@ class Upgrade:
             sides = {AFTER: after} if is_second_step else {BEFORE: before}
         if choices.sweeps and any(map(finder.can_hang_in_a_sweep, sides.values())):
             tell("cuDNN 9.14 can hang in a sweep of a case with stride and dilation both above 1.")
+        state.forget_a_doubt(self.folder)
         if not earlier:
             state.begin(self.folder, plan | {"driver": driver})
 
         sides = {name: own for name, own in sides.items() if not state.has_side(self.folder, name)}
-        cases = self.write_cases(choices, sides, is_begun=bool(earlier))
+        cases = self.write_cases(choices, sides)
         kinds = [CHECKS, *[TIMINGS] * self.is_timed]
         progress = Progress(kinds * len(sides))
         for name, side in sides.items():
@@ -88,7 +92,7 @@ class Upgrade:
                 f"The baseline is taken, so there is no verdict yet. {change}, and run this again."
             )
             return CANNOT_TELL
-        return self.judge()
+        return self.judge(needs_a_change=word in (DRIVER, LATER))
 
     def driver(self, is_needed: bool) -> str | None:
         try:
@@ -108,20 +112,24 @@ class Upgrade:
         tell(f"Left out, as only one side has it: {', '.join(sorted(lone))}.")
         return shared
 
-    def write_cases(self, choices: Choices, sides: dict[str, Side], is_begun: bool) -> list[str]:
+    def write_cases(self, choices: Choices, sides: dict[str, Side]) -> list[str]:
         """The option that names them, if there are any."""
-        file, workload = self.folder / CASES, choices.workload or Workload()
-        if is_begun and file.exists():
-            workload = workload_in(read_lines(file))
-        for name in sorted(sides, key=[*NAMES].index) if self.command else ():
-            log = state.cleared(self.folder / "runs" / f"{name}-capture").with_suffix(".txt")
-            workload.join(captured(self.command, sides[name], NAMES[name], log, tell))
+        workload = choices.workload or Workload()
+        for name, side in NAMES.items():
+            file = self.folder / "runs" / f"{name}-{CASES}"
+            if name in sides:
+                file.parent.mkdir(exist_ok=True)
+                file.unlink(missing_ok=True)
+                if self.command:
+                    write_workload(captured(self.command, sides[name], side, file, tell), file)
+            if file.exists():
+                workload.join(workload_in(lines_in(file)))
         if self.command and not workload.calls:
             raise FolderError("the program gave cuDNN no work that has a case id")
         if not workload.calls:
             return []
-        file.write_text("".join(f"{printable(line)}\n" for line in workload.lines()), "utf-8")
-        return [f"--cases={file}"]
+        write_workload(workload, self.folder / CASES)
+        return [f"--cases={self.folder / CASES}"]
 
     def run_one(
         self, name: str, kind: str, options: list[str], side: Side, progress: Progress
@@ -157,15 +165,20 @@ class Upgrade:
             raise FolderError(f"the {kind} were cut off; the same command goes on from here")
         return folder
 
-    def judge(self) -> int:
+    def judge(self, needs_a_change: bool) -> int:
         before, after = (load_run(self.folder / n, self.policy.across_models) for n in NAMES)
         decision = decide(before, after, self.policy)
+        if needs_a_change and not decision.tests_a_change:
+            state.cleared(self.folder / AFTER)
+            raise FolderError(
+                "nothing has changed since the baseline; change it, and run this again"
+            )
+        if decision.curable:
+            errata = self.folder / ERRATA
+            errata.write_text(json.dumps(errata_for(decision.curable), indent=2) + "\n")
+            decision = replace(decision, errata_file=errata)
         write_page(after, decision, [digest_of(after)], page := self.folder / "report.html")
         typer.echo(render(decision, "terminal"))
-        if decision.curable:
-            errata = self.folder / "errata.json"
-            errata.write_text(json.dumps(errata_for(decision.curable), indent=2) + "\n")
-            typer.echo(printable(f"Errata for the new failures alone: {errata}"))
         write_verdict(decision, self.folder)
         typer.echo(printable(f"Report: {page}"))
         return decision.exit_code

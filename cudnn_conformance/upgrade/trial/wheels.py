@@ -8,7 +8,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from ...libcudnn.candidate import CandidateError
+from ...libcudnn.candidate import CandidateError, library_folder, parts
+from ...libcudnn.identity import identity_of
 
 VERSION = re.compile(r"[0-9]{1,3}(\.[0-9]{1,4}){1,3}")
 
@@ -30,6 +31,15 @@ def fetch(version: str, cuda: int) -> Path:
         if done.returncode:
             words = " ".join(done.stderr.split())[-600:]
             raise CandidateError(f"pip could not fetch {package} {version}: {words}")
+        link_full_names(library_folder(Path(draft)))
         with suppress(OSError):  # another command was quicker
             Path(draft).rename(folder)
     return folder
+
+
+def link_full_names(folder: Path) -> None:
+    """cuDNN looks for its parts under those first, and could find the system's copy of them."""
+    ending = identity_of(folder).version.removeprefix("9")
+    for part in parts(folder):
+        if not (link := part.with_name(part.name + ending)).exists():
+            link.symlink_to(part.name)

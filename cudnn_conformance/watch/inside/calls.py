@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ...cases import Tensors
 from ...cases.placements import Placement, Placements, is_packed
-from .kernels import Kernel, Reading
+from .kernels import Kernel, Named, Reading, present
 
 ALIGNMENT = 32  # PyTorch tells cuDNN of no coarser one
 
@@ -40,11 +40,14 @@ class Call:
     def may_be_repeated(self) -> bool:
         return self.kernel.may_be_repeated and not self.read.is_random
 
-    def again(self) -> tuple[Any, ...]:
+    def results(self, outputs: tuple[Any, ...]) -> Named:
+        return present(**self.read.results(outputs)) | self.read.left_behind(self.again)
+
+    def again(self, **others: Any) -> tuple[Any, ...]:
         given = self.arguments
         copies = {n: given[n].clone() for n in self.kernel.written if given.get(n) is not None}
         by_place = (own.name for own in self.schema.arguments if not own.kwarg_only)
-        named = given | copies
+        named = given | copies | others
         first = [named.pop(name) for name in by_place if name in given]
         return as_tuple(self.launch(*first, **named))
 

@@ -11,10 +11,10 @@ import torch
 from ...cases import Case, Tensors
 from ...numerics import Allowance, Kind
 from ...numerics.results import nothing_more
-from ...ops.given import overflows_at, solved_on, with_underflow
+from ...ops.given import completed, overflows_at, solved_on
 from ...ops.saved_calls import prefixed
 from .calls import Call, on_host
-from .kernels import Named, Piece, present
+from .kernels import Named, Piece
 
 
 class Comparison(NamedTuple):
@@ -28,7 +28,7 @@ class Findings:
 
     wrong: int = 0
     not_finite: int = 0
-    may_overflow: bool = False
+    overflowed: int = 0
     worst: tuple[float, str] = (1.0, "")
 
 
@@ -42,35 +42,36 @@ class Comparer:
             yield from self.on_the_host(call, names)
             return
         for piece in recompute(case, call.read.inputs, names, allowance):
-            yield piece._replace(bound=with_underflow(case, piece.name, piece.bound))
+            yield piece._replace(bound=completed(case, piece.name, piece.bound))
 
     def on_the_host(self, call: Call, names: Collection[str]) -> Iterator[Piece]:
         case = call.read.case
         reference = getattr(import_module(f"{self.references}.{case.op}"), case.op)
         trial = solved_on(case, reference, call.values())
+        # As from one step of an RNN to the next, one overflow may reach every result.
+        sizes = ((n, np.abs(own[np.isfinite(own)])) for n, own in trial.expected.items())
+        may_overflow = any((own >= overflows_at(case, name)).any() for name, own in sizes)
         for name in names:
             right = torch.as_tensor(trial.expected[name], device="cpu")
             bound = torch.as_tensor(trial.bounds[name], dtype=right.dtype, device="cpu")
-            yield Piece(name, (), right, bound.expand_as(right))
+            yield Piece(name, (), right, bound.expand_as(right), may_overflow)
 
     def compare(self, call: Call, outputs: Any, allowance: Allowance = nothing_more) -> Comparison:
         reading = call.read
-        results = present(**reading.results(outputs))
+        results = call.results(outputs)
         found = {name: Findings() for name in results}
         for piece in self.pieces(call, results, allowance):
             hold(reading.case, piece, results, reading.judges_values, found[piece.name])
-        # One overflow spreads: from the gradient of the logits, or from one step to the next.
-        may_overflow = any(own.may_overflow for own in found.values())
         flaws = {}
         for name, own in found.items():
             of_all = f"of {results[name].numel():,} elements"
-            if own.not_finite and not may_overflow:
+            if own.not_finite:
                 words = f"{name} has {own.not_finite:,} {of_all} not finite"
                 flaws[name] = Kind.NOT_FINITE, f"{words}, though its inputs are finite"
             elif own.wrong:
                 words = f"{name} has {own.wrong:,} {of_all} wrong; the worst: {own.worst[1]}"
                 flaws[name] = Kind.WRONG_VALUE, words
-        return Comparison(flaws, may_overflow and any(own.not_finite for own in found.values()))
+        return Comparison(flaws, any(own.overflowed for own in found.values()))
 
     def answers(self, call: Call, name: str, shape: Any, allowance: Allowance) -> Tensors:
         """For the script, which then needs no reference."""
@@ -90,13 +91,14 @@ def hold(case: Case, piece: Piece, results: Named, judges_values: bool, found: F
     is_finite = got.isfinite()
     shares = ((got - right).abs() / bound).where(is_promised & is_finite & judges_values, 0)
     shares = shares.nan_to_num(nan=torch.inf, posinf=torch.inf)
-    sizes = right.abs().where(right.isfinite(), 0)
-    largest = sizes.max() if piece.intermediate is None else sizes.max().maximum(piece.intermediate)
-    figures = [(shares > 1).sum(), (is_promised & ~is_finite).sum(), shares.max(), largest]
-    wrong, not_finite, share, size = torch.stack([own.double() for own in figures]).tolist()
+    is_lost = is_promised & ~is_finite
+    is_large = right.isfinite() & (right.abs() >= overflows_at(case, piece.name))
+    is_honest = is_lost & (is_large | piece.may_overflow)
+    figures = [(shares > 1).sum(), is_lost.sum(), is_honest.sum(), shares.max()]
+    wrong, lost, honest, share = torch.stack([own.double() for own in figures]).tolist()
     found.wrong += int(wrong)
-    found.not_finite += int(not_finite)
-    found.may_overflow |= size >= overflows_at(case, piece.name)
+    found.not_finite += int(lost - honest)
+    found.overflowed += int(honest)
     if share > found.worst[0]:
         worst = torch.unravel_index(shares.argmax(), shares.shape)
         got_there, expected, allowed = (own[worst].item() for own in (got, right, bound))

@@ -111,7 +111,7 @@ class Examiner:
         facts |= {"reason": reason + remark, "watched_case": case.id}
         call, outputs, work = self.narrowed(call, outputs, work, name)
         pins = [f"{own.operation}:{own.engine}" for own in work_on(call.read.case, name, work)]
-        shape = present(**call.read.results(outputs))[name].shape
+        shape = call.results(outputs)[name].shape
         answers = partial(self.comparer.answers, call, name, shape, allowance_of(call, work))
         engine = {"engine": pins[0] if pins else None}
         self.shelf.put(place, call, self.earlier_views(call), facts | engine, answers)

@@ -30,7 +30,7 @@ class Piece(NamedTuple):
     place: tuple[slice, ...]
     right: Tensor
     bound: Tensor
-    intermediate: Tensor | None = None  # its largest value that is held in the case's type too
+    may_overflow: Tensor | bool = False  # on the way, although the right value is small enough
 
 
 Recompute = Callable[[Any, Named, Collection[str], Allowance], Iterator[Piece]]
@@ -46,6 +46,8 @@ class Reading:
     recompute: Recompute | None = None  # on the device; or else by the reference, on the host
     is_random: bool = False  # so another call would take the program's random numbers
     judges_values: bool = True  # or only whether they are finite
+    # Results that it leaves in its arguments, from another call that it may make with others.
+    left_behind: Callable[[Callable[..., Any]], Named] = lambda again: {}
     masks: Collection[str] = ()  # inputs in which -inf is an ordinary value
 
 

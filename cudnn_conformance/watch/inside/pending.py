@@ -17,7 +17,8 @@ from .schedule import Signature
 MOST_SUMS, SLOTS = 256, 1024  # one call of a deep RNN has hundreds
 # Inputs that wait cannot be freed. They may take this share of the card, and of what is left on it.
 SHARE_OF_ALL, SHARE_OF_THE_FREE = 1 / 16, 1 / 4
-HOST_BYTES = 2**28
+HOST_BYTES = 0  # a CPU has its results at once, so nothing waits
+COUNTS_VERSIONS = torch._C.DispatchKey.ADInplaceOrView
 
 
 class Waiting(NamedTuple):
@@ -25,6 +26,7 @@ class Waiting(NamedTuple):
     inputs: list[Tensor]
     versions: list[int | None]
     addresses: list[int]
+    number: int  # among the calls of its signature
     place: int  # of its first result that is not finite
     is_latest: bool
 
@@ -36,9 +38,13 @@ class Waiting(NamedTuple):
 
     @property
     def is_intact(self) -> bool:
-        """Compiled code reuses its buffers, and tells nobody."""
+        """Compiled code changes tensors without counting, and so does a write to `.data`.
+
+        A program does the latter between two steps, which then pass the same tensor.
+        """
         is_counted = None not in self.versions and "torch._inductor.compile_fx" not in sys.modules
-        return is_counted and self.versions == versions_of(self.inputs)
+        uses = {self.signature.last_uses.get(address) for address in self.addresses}
+        return is_counted and uses == {self.number} and self.versions == versions_of(self.inputs)
 
 
 def versions_of(tensors: list[Tensor]) -> list[int | None]:
@@ -50,6 +56,7 @@ class Batch:
     """In flat lists: an object for each call would soon cost a full garbage collection."""
 
     signatures: list[Signature] = field(default_factory=list)
+    numbers: list[int] = field(default_factory=list)
     counts: list[int] = field(default_factory=list)  # of each call's results
     inputs: list[Tensor] = field(default_factory=list)
     versions: list[int | None] = field(default_factory=list)
@@ -66,12 +73,14 @@ class Batch:
         if all(are_finite := self.sums.isfinite().tolist()):
             return
         flags, end = iter(are_finite), 0
-        for signature, count in zip(self.signatures, self.counts, strict=True):
+        for signature, number, count in zip(
+            self.signatures, self.numbers, self.counts, strict=True
+        ):
             own = slice(end, end := end + signature.tensors)
             if not all(finite := [*islice(flags, count)]):
                 held = self.inputs[own], self.versions[own], self.addresses[own]
                 is_last = is_latest and end == len(self.inputs)
-                yield Waiting(signature, *held, finite.index(False), is_last)
+                yield Waiting(signature, *held, number, finite.index(False), is_last)
 
 
 class Pending:
@@ -101,7 +110,10 @@ class Pending:
             torch.sum(result, None, dtype=torch.float32, out=self.slots[slot])
         batch.signatures.append(signature)
         batch.counts.append(len(results))
-        batch.inputs += inputs
+        batch.numbers.append(signature.calls)
+        # Or each would keep its whole graph alive. These aliases share the count of versions.
+        with torch._C._SetExcludeDispatchKeyGuard(COUNTS_VERSIONS, False):
+            batch.inputs += [t.detach() if t.requires_grad else t for t in inputs]
         batch.versions += versions
         batch.addresses += addresses
         batch.used += len(results)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 # Recomputing may take these shares of the program's time. First calls have a head start.
-FIRST_SHARE, FIRST_SECONDS, LATER_SHARE = 0.05, 120, 0.01
+FIRST_SHARE, FIRST_SECONDS, LATER_SHARE = 0.05, 120, 0.005
+MOST_ADDRESSES = 4096
 LATER_CHANCE = 1 / 64  # so that the time is not always spent on the same layer
 
 
@@ -22,7 +23,15 @@ class Signature:
     held: int = 0  # the bytes of its inputs
     has_weights: bool = False  # among them, which an optimizer is about to change
     calls: int = 0
+    last_uses: dict[int, int] = field(default_factory=dict)  # by address, the number of the call
     close_calls: int = 0  # so many more are checked at once, while their inputs are surely whole
+
+    def count(self, addresses: list[int]) -> None:
+        self.calls += 1
+        if len(self.last_uses) > MOST_ADDRESSES:
+            self.last_uses.clear()
+        for address in addresses:
+            self.last_uses[address] = self.calls
 
 
 @dataclass

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import _disable_current_modes
 
 from ..tally import Event, Tally
 from .calls import ALIGNMENT, Call, as_tuple, tensors_among
@@ -25,7 +26,7 @@ from .schedule import Schedule, Signature
 ROUTINE_PRODUCTS = 2**33  # on the host, unless a result is not finite
 CLOSE_CALLS = 100
 MOST_SIGNATURES = 100_000
-SAVE_SECONDS = 2
+SAVE_SECONDS = 2  # and so long a call waits at most, as long as others follow it
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,6 +37,14 @@ def hidden_from_the_compiler(function: Function) -> Function:
     skip = frames._FrameAction.SKIP
     frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
     return function
+
+
+@contextmanager
+def out_of_sight() -> Iterator[None]:
+    """Of autograd and autocast, and of whatever traces or counts the program's ops."""
+    without_functions = torch._C.DisableTorchFunction()
+    with torch.no_grad(), torch._C._DisableAutocast(), without_functions, _disable_current_modes():
+        yield
 
 
 class Watcher:
@@ -52,12 +61,13 @@ class Watcher:
         self.signatures: dict[Any, Signature] = {}
         self.streams: dict[Any, Pending] = {}
         self.lock, self.schedule = threading.RLock(), Schedule(settings["every"])
-        self.has_started, self.saved, self.backward_pass = False, 0.0, -1
+        self.has_started, self.next_save, self.backward_pass = False, 0.0, -1
 
     def start(self) -> None:
         """At the first call, as a forked child drops what its parent would do at exit."""
         if not self.has_started:
             self.has_started, self.schedule.began = True, time.monotonic()
+            self.tally.cut_off = 1
             Finalize(None, self.finish, exitpriority=0)
 
     def note_unwatched(self, why: str) -> None:
@@ -79,8 +89,8 @@ class Watcher:
         outputs: Any,
         make_call: Callable[[], Call],
     ) -> None:
-        inputs, others = [], [kernel.operator, torch._C._get_cudnn_enabled(), named]
-        for value in given:
+        inputs, others = [], [kernel.operator, torch._C._get_cudnn_enabled(), *named]
+        for value in (*given, *named.values()):
             if isinstance(value, Tensor):
                 inputs.append(value)
                 others.append(...)
@@ -96,7 +106,7 @@ class Watcher:
         if not signature.is_watched:
             return
         self.tally.counts[Event.WATCHED] += 1
-        signature.calls += 1
+        signature.count(addresses)
         outputs = as_tuple(outputs)
         if self.schedule.is_due(signature):
             self.recompute(signature.call_on(inputs), outputs, signature)
@@ -106,8 +116,8 @@ class Watcher:
         results = tensors_among([outputs[place] for place in kernel.checked])
         pending = self.pending_for(inputs[0])
         is_full = pending.add(signature, inputs, addresses, results)
-        if signature.close_calls:
-            signature.close_calls -= 1
+        if signature.close_calls or not pending.room or time.monotonic() > self.next_save:
+            signature.close_calls = max(signature.close_calls - 1, 0)
             self.settle(pending, waits=True, latest=outputs)
         elif is_full:
             self.settle(pending, waits=False)
@@ -118,7 +128,7 @@ class Watcher:
         self.start()
         if len(self.signatures) >= MOST_SIGNATURES:
             self.signatures.clear()
-        with torch.no_grad():
+        with out_of_sight():
             reading = call.reading
         signature = Signature(call.on_other_tensors(), len(inputs), reading is not None)
         self.signatures[key] = signature
@@ -126,7 +136,8 @@ class Watcher:
             self.examiner.meet(call)
             is_quick = reading.recompute or reading.case.products <= ROUTINE_PRODUCTS
             signature.is_affordable = bool(is_quick and reading.judges_values)
-            signature.held = sum(tensor.nbytes for tensor in inputs)
+            storages = (tensor.untyped_storage() for tensor in inputs)
+            signature.held = sum({own.data_ptr(): own.nbytes() for own in storages}.values())
             signature.has_weights = any(t.is_leaf and t.requires_grad for t in inputs)
         return signature
 
@@ -138,7 +149,7 @@ class Watcher:
     @contextmanager
     def looking(self) -> Iterator[None]:
         """Whatever goes wrong here, such as a lack of memory, is counted and stays here."""
-        with self.lock, torch.no_grad():
+        with self.lock, out_of_sight():
             try:
                 yield
             except Exception as error:
@@ -175,20 +186,21 @@ class Watcher:
             if is_cuda and torch.cuda.is_current_stream_capturing():
                 return
             for number, waiting in enumerate(pending.not_finite(waits)):
-                self.saved = 0  # as the program may soon end
+                self.next_save = 0  # as the program may soon end
                 outputs = latest if waiting.is_latest else None
                 with self.looking():
                     if not self.examiner.explains(waiting, outputs, is_first=number == 0):
                         waiting.signature.close_calls = CLOSE_CALLS
-            if time.monotonic() > self.saved + SAVE_SECONDS:
+            if time.monotonic() > self.next_save:
                 pending.measure_room()
                 self.save()
 
     def save(self) -> None:
-        self.saved = time.monotonic()
+        self.next_save = time.monotonic() + SAVE_SECONDS
         with suppress(OSError):  # the command has ended
             self.tally.save(self.file)
 
     def finish(self) -> None:
         self.settle_all()
+        self.tally.cut_off = 0
         self.save()

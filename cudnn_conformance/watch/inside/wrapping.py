@@ -43,6 +43,8 @@ def wrapper_of(kernel: Kernel, watcher: Watcher) -> Callable[..., Any]:
             try:
                 if is_cuda and torch._C._cuda_isCurrentStreamCapturing():
                     watcher.note_unwatched("they were captured in a CUDA graph")
+                elif torch._C._is_tracing():
+                    watcher.note_unwatched("they were being traced")
                 else:
                     make_call = partial(call_of, keys, given, named)
                     watcher.follow(kernel, given, named, outputs, make_call)

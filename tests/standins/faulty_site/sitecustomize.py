@@ -26,6 +26,11 @@ def attention_backward(gradients, dy, q, *_):
         gradients[1][-1, -1, -1] *= 1.05
 
 
+def batch_norm(results, x, scale, bias, mean, var, *_):
+    if len(x) == 7:
+        var *= 6 / 7  # as if it were biased
+
+
 def plant(name, spoil):
     import torch
 
@@ -45,4 +50,5 @@ if any(word.endswith(("watched_program.py", "repro.py", ".serve")) for word in s
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     plant("convolution", convolution)
     plant("convolution_backward", convolution_backward)
+    plant("native_batch_norm", batch_norm)
     plant(ATTENTION, attention_backward)

@@ -7,9 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ....cases import CaseError
 from ....numerics import Allowance
 from ....ops.attention.case import USUAL, Attention
 from ....ops.attention.given import error_terms, given_bound
+from ....ops.given import HEADROOM, overflows_at
 from ..kernels import Arguments, Kernel, Named, Piece, Reading, by_place, parts, present, type_of
 
 
@@ -24,6 +26,8 @@ def bias_of(call: Arguments) -> Tensor | None:
 
 def read(call: Arguments) -> Reading:
     q, k, v, bias = call.query, call.key, call.value, bias_of(call)
+    if call.scale is not None and call.scale <= 0:
+        raise CaseError("no id has a scale that is not positive")
     case = Attention(
         n=len(q),
         heads=q.shape[1],
@@ -52,25 +56,26 @@ def recompute(
     of_a_row = case.group * max(case.kv, case.d, case.dv)
     of_a_head = max(case.q * of_a_row, case.kv * max(case.d, case.dv))
     blocks = product(parts(case.n, case.kvheads * of_a_head), parts(case.kvheads, of_a_head))
+    steepest = overflows_at(case, "dq") * HEADROOM / 2
     for samples, shared in blocks:
         heads = slice(shared.start * case.group, shared.stop * case.group)
         K, V = (inputs[name][samples, shared, None].double() for name in "kv")
         sums: Any = dict.fromkeys(("dk", "dv", "of dk", "of dv"), 0)
-        steepest = K.new_zeros(())
+        is_steep = K.new_zeros((), dtype=torch.bool)  # the logits' gradient is held in the type too
         for rows in parts(case.q, of_a_row):
             right, terms, dS = block_of(case, inputs, (samples, heads, rows), K, V)
-            steepest = steepest.maximum(max(1, case.factor) * dS.abs().max())
+            is_steep = is_steep | (max(1, case.factor) * dS.abs().max() >= steepest)
             for name in {"y", "dq"} & {*names}:
                 bound = given_bound(case, right[name], terms[name]).flatten(1, 2)
                 yield Piece(
-                    name, (samples, heads, rows), right[name].flatten(1, 2), bound, steepest
+                    name, (samples, heads, rows), right[name].flatten(1, 2), bound, is_steep
                 )
             for name in ("dk", "dv"):
                 sums[name] += right[name].sum(2)
                 sums[f"of {name}"] += terms[name].sum(2)
         for name in {"dk", "dv"} & {*names}:
             bound = given_bound(case, sums[name], sums[f"of {name}"])
-            yield Piece(name, (samples, shared), sums[name], bound, steepest)
+            yield Piece(name, (samples, shared), sums[name], bound, is_steep)
 
 
 def block_of(

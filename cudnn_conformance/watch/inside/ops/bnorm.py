@@ -1,6 +1,7 @@
 """Batch norm."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from ....numerics import Allowance
 from ....ops.bnorm.case import BNorm
 from ....ops.bnorm.numerics import bnorm_bounds
+from ....ops.given import overflows_at
 from ..kernels import (
     Arguments,
     Kernel,
@@ -45,11 +47,23 @@ def reading_of(call: Arguments, is_training: bool, dy: Tensor | None, *results: 
         first = None if outputs[0] is None else with_space(outputs[0])
         return by_place(*results)([first, *outputs[1:]])
 
-    return Reading(case, inputs, named, recompute)
+    # Only a CPU keeps statistics in a half type, which no bound allows for.
+    is_exact = any(t is not None and t.itemsize > 2 for t in (x, call.weight, call.running_mean))
+    return Reading(case, inputs, named, recompute, judges_values=is_exact)
 
 
 def read_forward(call: Arguments) -> Reading:
-    return reading_of(call, call.training, None, "y")
+    reading = reading_of(call, call.training, None, "y")
+
+    def updated(again: Callable[..., Any]) -> Named:
+        """The program's own statistics have changed by now, so these begin at 0 and 1."""
+        mean, var = torch.zeros_like(call.running_mean), torch.ones_like(call.running_var)
+        factor = "momentum" if hasattr(call, "momentum") else "exponential_average_factor"
+        again(running_mean=mean, running_var=var, **{factor: BNorm.momentum})
+        return {"new_mean": mean, "new_var": var}
+
+    keeps_statistics = call.training and call.running_mean is not None
+    return replace(reading, left_behind=updated) if keeps_statistics else reading
 
 
 def read_backward(call: Arguments) -> Reading:
@@ -75,7 +89,11 @@ def recompute(
         deviation, dy = (variance + case.eps).sqrt(), t["dy"]
         normalised = (x - mean) / deviation
         if "y" in names:
-            right = {"y": scale * normalised + bias}
+            count, right = case.values_per_channel, {"y": scale * normalised + bias}
+            right["new_mean"] = case.momentum * mean.ravel()
+            right["new_var"] = 1 + case.momentum * (
+                variance.ravel() * count / max(count - 1, 1) - 1
+            )
         else:
             right = {"dscale": (dy * normalised).sum(axes), "dbias": dy.sum(axes)}
             shared = right["dbias"].view_as(scale) + normalised * right["dscale"].view_as(scale)
@@ -83,9 +101,12 @@ def recompute(
                 scale / deviation * (dy - case.training * shared / case.values_per_channel)
             )
         bounds: Any = bnorm_bounds(case, solved(inputs=t, expected=right))
+        # Nothing is promised of a channel whose statistics overflow.
+        squares, most = (x**2).sum(axes), overflows_at(case, "scale")
         for name in names:
             place = (channels,) if right[name].ndim == 1 else (slice(None), channels)
-            yield Piece(name, place, right[name], bounds[name])
+            is_lost = (squares >= most).view(-1, *[1] * (right[name].ndim - 2))
+            yield Piece(name, place, right[name], bounds[name].masked_fill(is_lost, torch.inf))
 
 
 RUNNING = ("running_mean", "running_var")

@@ -14,6 +14,7 @@ from ....numerics import Allowance
 from ....ops.conv.case import Conv
 from ....ops.conv.numerics import given_bound
 from ....ops.convtranspose.case import ConvTranspose
+from ....ops.given import overflows_at
 from ..kernels import (
     Arguments,
     Kernel,
@@ -146,7 +147,8 @@ def recompute(
         spread = squares.sqrt()
         allowed = allowance(name, solved(expected={name: right}, spread={name: spread}))
         bound: Any = sum(allowed.values(), given_bound(case, name, right, spread))
-        return Piece(name, place, right.clamp(min=0) if case.relu else right, bound, spread.max())
+        is_large = spread >= overflows_at(case, name)
+        return Piece(name, place, right.clamp(min=0) if case.relu else right, bound, is_large)
 
     taps, dw, dw_squares = Taps(case), 0, 0
     largest = max(math.prod(shape[1:]) for shape in (case.shapes["x"], case.output_shape))
