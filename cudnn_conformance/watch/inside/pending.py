@@ -16,7 +16,7 @@ from .schedule import Signature
 
 MOST_SUMS, SLOTS = 256, 1024  # one call of a deep RNN has hundreds
 # Inputs that wait cannot be freed. They may take this share of the card, and of what is left on it.
-SHARE_OF_ALL, SHARE_OF_THE_FREE = 1 / 16, 1 / 4
+SHARE_OF_ALL, SHARE_OF_THE_FREE = 1 / 8, 1 / 4
 HOST_BYTES = 0  # a CPU has its results at once, so nothing waits
 COUNTS_VERSIONS = torch._C.DispatchKey.ADInplaceOrView
 
@@ -48,7 +48,16 @@ class Waiting(NamedTuple):
 
 
 def versions_of(tensors: list[Tensor]) -> list[int | None]:
-    return [None if tensor.is_inference() else tensor._version for tensor in tensors]
+    try:
+        return [tensor._version for tensor in tensors]
+    except RuntimeError:  # those of inference mode have none
+        return [None] * len(tensors)
+
+
+def without_graphs(tensors: list[Tensor]) -> list[Tensor]:
+    """Aliases that share their count of versions, which a kernel's own would not."""
+    with torch._C._SetExcludeDispatchKeyGuard(COUNTS_VERSIONS, False):
+        return [tensor.detach() if tensor.requires_grad else tensor for tensor in tensors]
 
 
 @dataclass
@@ -111,9 +120,7 @@ class Pending:
         batch.signatures.append(signature)
         batch.counts.append(len(results))
         batch.numbers.append(signature.calls)
-        # Or each would keep its whole graph alive. These aliases share the count of versions.
-        with torch._C._SetExcludeDispatchKeyGuard(COUNTS_VERSIONS, False):
-            batch.inputs += [t.detach() if t.requires_grad else t for t in inputs]
+        batch.inputs += without_graphs(inputs) if signature.holds_graphs else inputs
         batch.versions += versions
         batch.addresses += addresses
         batch.used += len(results)

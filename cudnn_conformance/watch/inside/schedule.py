@@ -21,6 +21,7 @@ class Signature:
     is_watched: bool
     is_affordable: bool = False
     held: int = 0  # the bytes of its inputs
+    holds_graphs: bool = False  # through its inputs, which no backward pass may ever free
     has_weights: bool = False  # among them, which an optimizer is about to change
     calls: int = 0
     last_uses: dict[int, int] = field(default_factory=dict)  # by address, the number of the call

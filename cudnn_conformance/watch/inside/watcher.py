@@ -23,10 +23,11 @@ from .pending import Pending
 from .saving import Shelf, first_line
 from .schedule import Schedule, Signature
 
+PLAIN = {bool, int, float, type(None)}  # any other argument holds tensors
 ROUTINE_PRODUCTS = 2**33  # on the host, unless a result is not finite
 CLOSE_CALLS = 100
 MOST_SIGNATURES = 100_000
-SAVE_SECONDS = 2  # and so long a call waits at most, as long as others follow it
+SAVE_SECONDS = 2  # a batch is sent off at least so often, as long as calls come
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -91,17 +92,18 @@ class Watcher:
     ) -> None:
         inputs, others = [], [kernel.operator, torch._C._get_cudnn_enabled(), *named]
         for value in (*given, *named.values()):
-            if isinstance(value, Tensor):
+            if type(value) in PLAIN:
+                others.append(value)
+            elif type(value) is not list:
                 inputs.append(value)
                 others.append(...)
-            elif type(value) is list and value and isinstance(value[0], Tensor):
-                inputs += value
-                others.append(...)
+            elif not value or type(value[0]) in PLAIN:
+                others.append(tuple(value))
             else:
-                others.append(value)
+                inputs += value
         addresses = [tensor.data_ptr() for tensor in inputs]
         forms = zip(inputs, addresses, strict=True)
-        key = (repr(others), *[(t.shape, t.stride(), t.dtype, at % ALIGNMENT) for t, at in forms])
+        key = (*others, *[(t.shape, t.stride(), t.dtype, at % ALIGNMENT) for t, at in forms])
         signature = self.signatures.get(key) or self.meet(key, make_call(), inputs)
         if not signature.is_watched:
             return
@@ -116,10 +118,10 @@ class Watcher:
         results = tensors_among([outputs[place] for place in kernel.checked])
         pending = self.pending_for(inputs[0])
         is_full = pending.add(signature, inputs, addresses, results)
-        if signature.close_calls or not pending.room or time.monotonic() > self.next_save:
+        if signature.close_calls or not pending.room:
             signature.close_calls = max(signature.close_calls - 1, 0)
             self.settle(pending, waits=True, latest=outputs)
-        elif is_full:
+        elif is_full or time.monotonic() > self.next_save:
             self.settle(pending, waits=False)
         if signature.has_weights:
             self.settle_after_the_backward_pass()
@@ -138,6 +140,7 @@ class Watcher:
             signature.is_affordable = bool(is_quick and reading.judges_values)
             storages = (tensor.untyped_storage() for tensor in inputs)
             signature.held = sum({own.data_ptr(): own.nbytes() for own in storages}.values())
+            signature.holds_graphs = "backward" not in call.kernel.operator
             signature.has_weights = any(t.is_leaf and t.requires_grad for t in inputs)
         return signature
 
