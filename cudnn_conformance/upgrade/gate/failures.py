@@ -44,7 +44,7 @@ class Failures:
             frameworks = met_by_default(record, symptom, others)
             reaches.append(reach_of(record, symptom, frameworks))
             name = symptom.known or symptom.resembles or symptom.cause
-            defect = Defect(name, is_new, self.after.issues.get(name, {}).get("remedy"))
+            defect = Defect(name, is_new, self.after.remedies.get(name))
             self.defects.setdefault((name, is_new), defect).add(key, reaches[-1], frameworks)
         return min(reaches, key=[*Reach].index)
 

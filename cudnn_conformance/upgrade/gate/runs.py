@@ -120,6 +120,7 @@ class Run:
     damage: list[str] = field(default_factory=list)
     missing_shards: list[str] = field(default_factory=list)
     workload: Workload | None = None
+    remedies: dict[str, str] = field(default_factory=dict)  # of the known issues that it ran with
     unrecorded: int = 0  # planned tests without a record
 
     def record(self, test: Test) -> Record:
@@ -136,11 +137,6 @@ class Run:
         """Of each of its parts."""
         parts = parts_of(self.description) if self.description else []
         return [part.get("options") or {} for part in parts]
-
-    @cached_property
-    def issues(self) -> dict[str, dict[str, Any]]:
-        """The known issues that it ran with."""
-        return {e["id"]: e for own in self.options for e in own.get("known_issues") or ()}
 
     def seen(self) -> Iterator[tuple[Key, Seen]]:
         return ((key, s) for key, test in self.tests.items() if test.failures for s in test.seen)
@@ -232,9 +228,14 @@ def read_into(run: Run, any_model: bool) -> None:
         planned = description.pop("planned")
         run.missing_shards = [*missing_shards(parts_of(description))]
         run.description, run.facts = description, facts_of(description)
-        for own in filter(None, (options.get("workload") for options in run.options)):
+        issues = (entry for own in run.options for entry in own.get("known_issues") or ())
+        run.remedies = {entry["id"]: str(entry["remedy"]) for entry in issues if "remedy" in entry}
+        for keys in filter(None, (own.get("workload") for own in run.options)):
+            workload = msgspec.convert(keys, Workload)
+            for case in workload.calls:
+                workload.calls_of(case)  # so that a damaged id shows here
             run.workload = run.workload or Workload()
-            run.workload.join(msgspec.convert(own, Workload))
+            run.workload.join(workload)
     if description.get("finished") is True and isinstance(description.get("records"), int):
         planned = []  # the count tells of a lost record, in far less time and memory
 
