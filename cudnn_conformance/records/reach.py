@@ -30,11 +30,12 @@ def met_by_default(record: Record, symptom: Symptom, of_its_case: Iterable[Recor
     """In which frameworks. Only a direct call has guard bands, so there the engine has to tell."""
     if has_default_settings(record):
         return [record.backend]
-    is_ordinary = record.suite == record.op and not parse_case(record.case).value_of(UNEVEN)
-    if symptom.kind is not Kind.OUTSIDE_BUFFER or not is_ordinary:
+    if symptom.kind is not Kind.OUTSIDE_BUFFER or record.suite != record.op:
         return []
     usual = (own for own in of_its_case if has_default_settings(own))
-    return sorted({own.backend for own in usual if symptom.engine in own.pins()})
+    frameworks = sorted({own.backend for own in usual if symptom.engine in own.pins()})
+    # Last, as parsing every failed case would slow the gate by half.
+    return [] if frameworks and parse_case(record.case).value_of(UNEVEN) else frameworks
 
 
 def reach_of(record: Record, symptom: Symptom, frameworks: list[str]) -> Reach:
