@@ -60,6 +60,11 @@ def test_the_verdict_leads_with_the_workload_weighted_by_its_calls(tmp_path):
     assert decision(folders)["workload"]["without_id"] == {"cudnnSoftmaxForward": 100}
 
 
+def test_a_short_time_keeps_its_digits(tmp_path):
+    folders = sides(tmp_path, [passed(), timed(48)], [passed(), timed(52)], CASE)
+    assert "48.00 µs before, 52.00 µs after (+8.3%)" in invoke("gate", *folders).stdout
+
+
 @pytest.mark.parametrize(("without_id", "code"), [("1,700", 0), ("1,701", 2)])
 def test_with_most_calls_untested_it_cannot_tell(tmp_path, without_id, code):
     records = [passed(), passed(SECOND), passed(OTHER, **OUTSIDE)]

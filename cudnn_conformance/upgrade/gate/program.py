@@ -103,9 +103,10 @@ class Program:
             yield f"Wrong on {SIDES[side]}: {found}."
         timed = {name: time for name, time in self.times.items() if time.before}
         for name, time in timed.items():
+            scale, unit = (1e3, "ms") if time.before >= 1e-3 else (1e6, "µs")
             yield (
-                f"cuDNN's time in {name}: {1000 * time.before:,.2f} ms before, "
-                f"{1000 * time.after:,.2f} ms after ({time.after / time.before - 1:+.1%}), "
+                f"cuDNN's time in {name}: {scale * time.before:,.2f} {unit} before, "
+                f"{scale * time.after:,.2f} {unit} after ({time.after / time.before - 1:+.1%}), "
                 f"over {self.share(time.calls)} of the calls."
             )
         yield from ["Its time was not compared."] * (not timed)
