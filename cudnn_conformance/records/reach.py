@@ -34,7 +34,7 @@ def met_by_default(record: Record, symptom: Symptom, of_its_case: Iterable[Recor
         return []
     usual = (own for own in of_its_case if has_default_settings(own))
     frameworks = sorted({own.backend for own in usual if symptom.engine in own.pins()})
-    # Last, as parsing every failed case would slow the gate by half.
+    # Last, as the gate asks this of every failure, and parsing is slow.
     return [] if frameworks and parse_case(record.case).value_of(UNEVEN) else frameworks
 
 
