@@ -126,6 +126,15 @@ class Suites:
         return [int(path.stem) for path in self.scratch.glob("*.pid")]
 
 
+def cut(folder, records):
+    """Leaves a run as a loss of power does, in the middle of a record."""
+    lines = (folder / "results.jsonl").read_bytes().splitlines(keepends=True)
+    (folder / "results.jsonl").write_bytes(b"".join(lines[:records]) + lines[records][:40])
+    run = json.loads((folder / "run.json").read_text()) | {"finished": False}
+    del run["ended"], run["records"]
+    (folder / "run.json").write_text(json.dumps(run))
+
+
 def convs_numbered(count):
     return [f"conv-n{n}-c2-k3-in5x4-kernel2x2-fp32-nchw" for n in range(1, count + 1)]
 

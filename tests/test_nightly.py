@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cudnn_conformance.upgrade.nightly import Night
+from cudnn_conformance.upgrade.nightly import State, phases
 from tests.folders import failed, invoke, passed, write_run
-from tests.runs import ROOT, Run
+from tests.runs import ROOT, Run, cut
 
 CASE = "conv-n1-c2-k3-in5x4-kernel2x2-fp32-nchw"
 HOME = "reports/nightly"
@@ -21,7 +21,7 @@ def clock(monkeypatch):
     """The night's, stopped a day ahead, so that no machine is too slow for the phases."""
     stopped = SimpleNamespace(now=int(time.time()) + 24 * 3600)
     stand_in = SimpleNamespace(time=lambda: stopped.now)
-    monkeypatch.setattr("cudnn_conformance.upgrade.nightly.night.time", stand_in)
+    monkeypatch.setattr("cudnn_conformance.upgrade.nightly.phases.time", stand_in)
     return stopped
 
 
@@ -31,8 +31,9 @@ def night(suites, clock, monkeypatch):
     # The stand-in is timed on the host, where a busy machine would show as a slowdown.
     (suites.scratch / "gate.toml").write_text("[thresholds]\nleast_microseconds = 1000000")
 
-    def run(date, budget, faults=None):
-        options = ["--date", date, "--budget", budget, "-n", "0", "--case", CASE]
+    def run(date, budget, *more, faults=None):
+        options = ["--date", date] * bool(date) + ["--budget", budget, "-n", "0", "--case", CASE]
+        options += more
         options += ["--config", "gate.toml", "-p", "tests.standins.plugin", "--backend", "standin"]
         result = invoke("nightly", *options, env=suites.command_environment(faults, gpu=True))
         return Run(result.exit_code, result.output, suites.scratch / HOME / "latest")
@@ -45,8 +46,8 @@ def test_nights_are_held_to_the_baseline_that_was_accepted(suites, night):
     first = night("2027-01-01", "0.03")
     assert first.code == 2
     assert "there is no baseline yet" in first.output
-    phases = {path.name for path in (first.folder / "phases").iterdir()}
-    assert phases == {"tier", "find", "speed", "repeats", "fuzz"}
+    names = {path.name for path in (first.folder / "phases").iterdir()}
+    assert names == {"tier", "find", "speed", "repeats", "fuzz"}
     assert first.description["finished"]
     assert {r["origin"] for r in first.records} == {"user", "fuzz"}
     fuzzing = first.description["parts"][-1]["options"]
@@ -72,18 +73,52 @@ def test_nights_are_held_to_the_baseline_that_was_accepted(suites, night):
     assert "cuDNN gate: regression" in (third.folder / "gate.md").read_text()
 
 
+def test_a_night_that_was_cut_off_goes_on_where_it_was(suites, night, clock, monkeypatch):
+    spend_on, deadlines = phases.Phases.spend_on, []
+
+    def cut_in_the_fuzzing(self, command):
+        ends = (word.partition("=")[2] for word in command if "deadline=" in word)
+        deadlines.extend(float(end) - clock.now for end in ends)
+        code = spend_on(self, command)
+        if "--fuzz" in command and len(deadlines) == 2:
+            cut(self.folder("fuzz"), records=2)
+            self.state.spent += 0.5
+            self.state.write(self.night)
+            raise SystemExit(137)
+        return code
+
+    monkeypatch.setattr(phases.Phases, "spend_on", cut_in_the_fuzzing)
+    assert night("2020-01-01", "0.025").code == 137
+    folder = suites.scratch / HOME / "2020-01-01"
+    tier, fuzzed = ((folder / f"phases/{n}/results.jsonl").read_bytes() for n in ("tier", "fuzz"))
+
+    assert "was begun with --budget 0.025" in night(None, "1", "--resume").output
+    with monkeypatch.context() as upgraded:
+        upgraded.setenv("STANDIN_DRIVER", "590")
+        assert "The night cannot go on" in night(None, "0.025", "--resume").output
+
+    clock.now += 3600  # in the scheduler's queue
+    resumed = night(None, "0.025", "--resume")
+    assert deadlines == [0.75, 1.5, 1, 1]
+    assert resumed.output.count("Phase: ") == 1
+    assert (resumed.folder.resolve(), resumed.description["finished"]) == (folder, True)
+    assert (folder / "results.jsonl").read_bytes().startswith(tier)
+    assert (folder / "phases/fuzz/results.jsonl").read_bytes().startswith(fuzzed[:-40])
+    assert [r["origin"] for r in resumed.records].count("fuzz") == 7
+
+    again = night("2020-01-01", "0.025", "--resume")
+    assert (again.code, again.output.split(".")[0]) == (resumed.code, "This night is finished")
+
+
 @pytest.mark.parametrize(
     ("seconds_a_phase", "deadlines"),
     [(10, {"repeats": 65, "fuzz": 100}), (30, {"repeats": 95}), (40, {})],
 )
-def test_repeats_get_half_of_what_is_left_and_fuzzing_the_rest(
-    tmp_path, clock, seconds_a_phase, deadlines
-):
-    began, planned = clock.now, {}
-    for name, options in Night(tmp_path, datetime.date(2027, 1, 1), [], []).plan(began + 100):
-        option, _, deadline = options[-1].partition("=")
-        planned[name] = float(deadline) - began if option == "--conformance-deadline" else None
-        clock.now += seconds_a_phase
+def test_repeats_get_half_of_what_is_left_and_fuzzing_the_rest(seconds_a_phase, deadlines):
+    state, planned = State(datetime.date(2027, 1, 1), 100, [], every_gpu=False), {}
+    for name, phase in phases.plan(state):
+        planned[name] = phase.ends_at
+        state.spent += seconds_a_phase
     assert planned == {"tier": None, "find": None, "speed": None, **deadlines}
 
 

@@ -51,6 +51,10 @@ class Check:
         """The words that tell it from other checks of the same name."""
         return ()
 
+    def variant_in(self, of_the_run: str) -> str:
+        """As its record has it."""
+        return ",".join(filter(None, [*self.variant, of_the_run]))
+
     @property
     def memory(self) -> Memory | None:
         return None

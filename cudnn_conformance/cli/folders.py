@@ -116,21 +116,25 @@ def nightly(
     date: Annotated[
         datetime.datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Default: today.")
     ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Finish the last night, if it was cut off.")
+    ] = False,
     config: Config = None,
     allow_cpu: AllowCpu = False,
     across_models: AcrossModels = False,
 ) -> None:
     """Run every phase, gate the night, and write its report. Takes the options of `run` too."""
     from ..upgrade.gate import Policy
-    from ..upgrade.nightly import Night
+    from ..upgrade.nightly import Night, State, night_to_resume
 
     with refusing_bad_input():
         if not 0 <= budget <= MAX_BUDGET:
             raise FolderError(f"--budget: {budget:g} is not from 0 to {MAX_BUDGET:,} minutes")
         policy = Policy.read(config, allow_cpu, across_models)
-        spread = ["--every-gpu"] if every_gpu else ["-n", processes]
-        night = Night(home, (date or datetime.datetime.now()).date(), context.args, spread)
-        raise typer.Exit(night.run(60 * budget, policy))
+        day = (date or datetime.datetime.now()).date()
+        night = Night(home, State(day, 60 * budget, context.args, every_gpu), processes)
+        resumed = night_to_resume(home, day, any_date=date is None) if resume else None
+        raise typer.Exit(night.run(policy, resumed))
 
 
 def accept(

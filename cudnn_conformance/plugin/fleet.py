@@ -94,4 +94,8 @@ def keep_paths(config: pytest.Config, specs: Sequence[Any]) -> None:
 
 def runs_only_elsewhere(config: pytest.Config) -> bool:
     specs = getattr(config.option, "tx", [])
-    return bool(specs) and all(re.search("(ssh|socket|via)=", spec) for spec in specs)
+    return bool(specs) and all(map(names_a_host, specs))
+
+
+def names_a_host(spec: str) -> bool:
+    return bool(re.search("(ssh|socket|via)=", spec))

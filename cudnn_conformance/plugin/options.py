@@ -20,11 +20,11 @@ from ..libcudnn.candidate import CandidateError
 from ..ops import CASE_TYPES, parse_case
 from ..ops.lists import Line, lines_of_file_or_list
 from ..ops.saved_calls import SavedCall, is_too_large, read_call
-from ..records.folder import FolderError
+from ..records.folder import FolderError, check_unused
 from ..records.known_file import SHIPPED_ISSUES, Entry, read_known_issues
 from ..records.toml_file import TomlError
 from .interpreters import Interpreter, interpreters
-from .values import any_of, cudnn_folder, one_of, one_shard, unused_folder, up_to, whole
+from .values import any_of, cudnn_folder, one_of, one_shard, up_to, whole
 
 SHIPPED_LISTS = "suites/lists"
 DIRECT_SUITES = ("memory", "selection")
@@ -82,8 +82,9 @@ class Options:
     )
     speed: bool = option("--speed", "run the timing suite, alone")
     report_dir: str | None = option(
-        "--report-dir DIR", "the run's folder (default: a new one under reports/)", unused_folder
+        "--report-dir DIR", "the run's folder (default: a new one under reports/)"
     )
+    resume: bool = option("--resume", "finish the run in --report-dir, if one was begun there")
     case_timeout: float = option(
         "--case-timeout SECONDS",
         f"per attempt, without a worker's start-up (default: {DEFAULT_TIMEOUT})",
@@ -177,7 +178,7 @@ def value_of(config: pytest.Config, declared: Field[Any]) -> Any:
     given = config.getoption(flag)
     try:
         return read(given) if read and isinstance(given, str | list) else given
-    except (ValueError, OSError, CandidateError, FolderError) as error:
+    except (ValueError, OSError, CandidateError) as error:
         raise pytest.UsageError(f"{flag}: {error}") from None
 
 
@@ -187,6 +188,7 @@ def read_options(config: pytest.Config) -> Options:
     if clash := next(clashes(config), None):
         raise pytest.UsageError(clash)
     given = Options(**{own.name: value_of(config, own) for own in DECLARED})
+    check_report_dir(given)
     is_fuzz_phase = given.night and given.fuzz  # the other phases ran the user's cases
     lines = [] if is_fuzz_phase else user_lines(given.cases, given.case_files, config.rootpath)
     cases = [*dict.fromkeys(line.case.id for line in lines if line.case)]
@@ -196,6 +198,15 @@ def read_options(config: pytest.Config) -> Options:
     options = replace(given, cases=cases, case_files=[], known_issues=issues, workload=workload)
     check_any_can_be_judged(options)
     return options
+
+
+def check_report_dir(options: Options) -> None:
+    if options.report_dir is not None and not options.resume:
+        try:
+            check_unused(Path(options.report_dir))
+        except (FolderError, OSError) as error:
+            advice = ", or add --resume" * ("holds a run" in str(error))
+            raise pytest.UsageError(f"--report-dir: {error}{advice}") from None
 
 
 def saved_case(folder: str) -> str:
@@ -225,6 +236,10 @@ def clashes(config: pytest.Config) -> Iterator[str]:
     in_parallel, repeats = bool(getattr(given, "tx", None)), str(given.repeat) != "1"
     if given.conformance_task and (given.soak or in_parallel or given.speed or given.shard):
         yield f"{given.conformance_task} takes none of -n, --soak, --speed and --shard"
+    if given.resume and (given.conformance_task or not given.report_dir):
+        yield "--resume finishes a run, and needs its folder as --report-dir"
+    if given.resume and given.soak:
+        yield "a soak is one unbroken stretch of stress, so it takes no --resume"
     if given.soak and in_parallel:
         yield "--soak takes up the GPU's memory, so it cannot run under -n"
     if given.soak and repeats:

@@ -3,7 +3,7 @@
 import json
 import platform
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -12,11 +12,15 @@ from typing import Any
 import pytest
 
 from .. import __version__
+from ..host.code import code_digest
 from ..numerics import Verdict
 from ..records import Record, failures_of, leading_failure
 from ..records.codec import decoded
-from ..records.folder import FolderError, RunFolder, append_line, new_folder, now, writing
+from ..records.folder import RUN_FILE, FolderError, RunFolder, append_line, new_folder, now, writing
+from ..records.resuming import Earlier
+from .fleet import names_a_host
 from .lineup import Lineup
+from .replaying import replays_of
 from .rerun import rerun_command
 from .session import TRIMMED, ConformanceSession
 
@@ -42,16 +46,31 @@ class Recorder:
         self.cut_short = False
         self.stale: dict[str, int] = {}
         self.is_unwritable = False
+        self.earlier: Earlier | None = None  # with --resume
+        self.is_refused = False
 
     @property
     def environment(self) -> dict[str, Any]:
-        lineup = self.session.lineup
-        used = {own.gpu.uuid: own.gpu for own in self.lineups or [lineup] if own.gpu}
+        """Of all that has run, also before a cut."""
+        environment = self.environment_of(self.session.lineup, self.lineups)
+        if self.earlier:
+            before = self.earlier.run["environment"]
+            if self.session.lineup.is_elsewhere:
+                return before
+            cards = {gpu["uuid"]: gpu for gpu in (*self.earlier.cards, *environment["gpus"])}
+            others = environment["frameworks_elsewhere"]
+            others += [own for own in before["frameworks_elsewhere"] if own not in others]
+            environment["gpus"] = [*cards.values()]
+        return environment
+
+    def environment_of(self, lineup: Lineup, lineups: Sequence[Lineup] = ()) -> dict[str, Any]:
+        used = {own.gpu.uuid: own.gpu for own in lineups or [lineup] if own.gpu}
         keys = asdict(lineup)
-        texts = {json.dumps(asdict(own)["frameworks"]) for own in self.lineups}
+        texts = {json.dumps(asdict(own)["frameworks"]) for own in lineups}
         others = map(json.loads, sorted(texts))
         return {
             "cudnn_conformance": __version__,
+            "code": code_digest(),
             "host": platform.node(),
             "platform": platform.platform(),
             "python": platform.python_version(),
@@ -62,14 +81,40 @@ class Recorder:
         }
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        self.tests, environment = session, self.environment
+        self.tests = session
         options = asdict(self.options) | {"keyword": self.session.config.option.keyword}
+        resumes = options.pop("resume")
         try:
             with writing(Path(named := self.options.report_dir or "reports")):
                 path = Path(named) if self.options.report_dir else new_folder(Path(named))
-            self.folder = RunFolder(path.absolute(), environment=environment, options=options)
+            self.folder = RunFolder(path.absolute())
+            self.session.config.add_cleanup(self.folder.close)
+            if resumes and (path / RUN_FILE).exists():
+                self.resume(Earlier.read(path), options)
+            else:
+                self.folder.begin(environment=self.environment, options=options)
         except FolderError as error:
             raise pytest.UsageError(f"{error}; name another --report-dir") from None
+
+    def resume(self, earlier: Earlier, options: dict[str, Any]) -> None:
+        """The folder stays as it is until the plan, too, has turned out to be the same."""
+        self.earlier, self.records, self.saved = earlier, [*earlier.records], len(earlier.records)
+        lineup = self.session.lineup
+        self.refuse(earlier.other_code(code_digest()))
+        self.refuse(earlier.other_options(options))
+        if not lineup.is_elsewhere:
+            self.refuse(earlier.other_environment(self.environment_of(lineup)))
+        if self.options.every_gpu and not any(map(names_a_host, self.session.config.option.tx)):
+            self.refuse(earlier.absent_cards([gpu.uuid for gpu in lineup.gpus]))
+        self.session.replays |= replays_of(earlier.records, self.options)
+
+    def refuse(self, changes: Iterator[str]) -> None:
+        assert self.earlier
+        try:
+            self.earlier.refuse(changes)
+        except FolderError as error:
+            self.is_refused = True
+            raise pytest.UsageError(f"--resume: {error}") from None
 
     @contextmanager
     def or_stopping(self) -> Iterator[None]:
@@ -102,6 +147,10 @@ class Recorder:
             matches = filter(None, map(TEST_ID.search, test_ids))
             self.planned = {match.string: self.identity(match) for match in matches}
             self.has_plan = True
+            if earlier := self.earlier:
+                self.refuse(earlier.other_tests([*self.planned.values()]))
+                with self.or_stopping():
+                    self.folder.go_on(earlier.run, earlier.whole_bytes)
             self.describe(planned=list(self.planned.values()))
 
     def identity(self, test: re.Match[str]) -> dict[str, str]:
@@ -114,12 +163,16 @@ class Recorder:
             self.meet(Lineup.from_json(keys))
         if line := vars(report).pop("conformance_record", None):
             self.keep(decoded(line))
+        elif vars(report).get("conformance_replayed"):
+            return
         elif report.skipped and TRIMMED in str(report.longrepr):
             self.trimmed.add(report.nodeid)
         elif report.failed and report.nodeid in self.planned:
             self.harness_errors.append(report.nodeid)
 
     def meet(self, lineup: Lineup) -> None:
+        if self.earlier:
+            self.refuse(self.earlier.other_environment(self.environment_of(lineup)))
         self.lineups.append(lineup)
         if self.session.lineup.is_elsewhere:
             self.session.lineup = lineup
@@ -133,6 +186,8 @@ class Recorder:
                     engine.rerun = rerun_command(record, self.options, failure)
         elif record.timing:
             record.rerun = rerun_command(record, self.options)
+        if self.earlier and len(self.records) == len(self.earlier.records):
+            self.describe(environment=self.environment)  # this may be another card
         self.records.append(record)
         with self.or_stopping():
             self.folder.append(record)
@@ -167,6 +222,8 @@ class Recorder:
         return bool(ecc and ecc["uncorrected"])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self.is_refused or (self.earlier and not self.has_plan):
+            return
         if interrupted := self.session.runner.interrupted:
             self.cut_short = True
             self.keep(interrupted)

@@ -1,6 +1,6 @@
 """The order of a run's tests, and which of them this process will get next."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -14,8 +14,9 @@ SLOW_SHARE = 0.6  # of a run, over which its slow cases are spread
 
 
 class Schedule:
-    def __init__(self, session: pytest.Session) -> None:
-        self.tests = [test_of(item) for item in session.items]
+    def __init__(self, session: pytest.Session, is_done: Callable[[Check, str], object]) -> None:
+        tests = map(test_of, session.items)
+        self.tests = [None if test and is_done(*test) else test for test in tests]
         self.places = {item: index for index, item in enumerate(session.items)}
         plugins = session.config.pluginmanager.get_plugins()
         self.xdist: Any = next((p for p in plugins if type(p).__name__ == "WorkerInteractor"), None)

@@ -32,10 +32,12 @@ from . import fleet
 from .lineup import Lineup, candidates, elsewhere, settle
 from .options import Options
 from .planning import Planner
+from .replaying import Replayer, Replays
 from .schedule import Schedule, slow_ones_spread
 
 SESSION = pytest.StashKey["ConformanceSession"]()
 RECORD = pytest.StashKey[Record]()
+REPLAYED = pytest.StashKey[bool]()
 CASES_PER_CHUNK = 8
 TRIMMED = "the budget is spent"
 
@@ -55,6 +57,7 @@ class ConformanceSession:
         self.unusable: str | None = None  # why this host cannot take part
         self.cores = len(os.sched_getaffinity(0))  # this process's share
         self.has_reported = False
+        self.replays: Replays = self.handed["conformance_replays"] if self.handed else {}
         self.soaked: dict[tuple[Check, str], Record] | None = None
         config.add_cleanup(self.pool.close)
 
@@ -103,6 +106,7 @@ class ConformanceSession:
             search_seconds=options.search_budget,
         )
         self.breaker = Breaker(self.runner)
+        self.replayer = Replayer(self.replays, options, gpu)
         self.config.add_cleanup(self.runner.card.close)
         if self.handed and not (self.unusable or options.cases):
             self.start_workers()  # while pytest collects
@@ -147,6 +151,7 @@ class ConformanceSession:
         seat = self.seats.get(node.gateway.id) or fleet.seats([node.gateway.spec])[0]
         node.workerinput["conformance_seat"] = tuple(seat)
         node.workerinput["conformance_locks"] = self.locks
+        node.workerinput["conformance_replays"] = self.replays
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
@@ -154,9 +159,12 @@ class ConformanceSession:
             items[:] = slow_ones_spread(items)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self.schedule = Schedule(session)
+        self.schedule = Schedule(session, is_done=self.replayer.line_of)
 
     def run(self, item: pytest.Item, check: Check, backend: str) -> Record:
+        if earlier := self.replayer.record_of(check, backend):
+            item.stash[REPLAYED] = True
+            return earlier
         if self.soaked is None:
             item.stash[RECORD] = self.run_now(item, check, backend)
         elif (check, backend) in self.soaked:
@@ -194,6 +202,8 @@ class ConformanceSession:
             del item.stash[RECORD]
             if self.handed and not self.has_reported:
                 vars(report)["conformance_lineup"], self.has_reported = asdict(self.lineup), True
+        if REPLAYED in item.stash:
+            vars(report)["conformance_replayed"] = True
         if call.when == "teardown" and self.breaker.diagnoses:
             vars(report)["conformance_diagnoses"] = self.breaker.diagnoses
             if self.breaker.stopped and self.soaked is None:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..libcudnn.candidate import library_folder
-from ..records.folder import check_unused
 
 MAX_SHARDS = 10_000
 
@@ -56,8 +55,3 @@ def one_shard(text: str) -> list[int]:
 
 def cudnn_folder(text: str) -> str:
     return str(library_folder(Path(text).expanduser()))
-
-
-def unused_folder(text: str) -> str:
-    check_unused(Path(text))
-    return text

@@ -1,5 +1,6 @@
 """A run's folder: run.json and results.jsonl."""
 
+import fcntl
 import json
 import os
 from codecs import BOM_UTF8
@@ -8,7 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from ..host.files import replacing
 from .codec import UNREADABLE, decoded, encoded
@@ -16,10 +17,24 @@ from .schema import Record
 
 FORMAT = 1
 RUN_FILE, RESULTS_FILE = "run.json", "results.jsonl"
+KEYS_OF_AN_END = ("ended", "records", "stopped_early", "harness_errors", "stale_known_issues")
 
 
 class FolderError(Exception):
     pass
+
+
+def held(path: Path) -> BinaryIO:
+    """Locked until it is closed, or its process ends in any way."""
+    file = path.open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise FolderError(f"{path.parent} is in use by a run that is still going") from None
+    except OSError:
+        pass  # some clusters' file systems have no locks
+    return file
 
 
 def check_unused(folder: Path) -> None:
@@ -44,13 +59,27 @@ def new_folder(parent: Path, name: str = "") -> Path:
 class RunFolder:
     """Whenever the process dies or the disk fills up, both files are whole."""
 
-    def __init__(self, path: Path, **description: Any) -> None:
+    def __init__(self, path: Path) -> None:
+        """No other process gets it, until `close`."""
         self.path = path
+        self.run: dict[str, Any] = {}
         with writing(path):
             path.mkdir(parents=True, exist_ok=True)
-            (path / RESULTS_FILE).touch(exist_ok=False)
-        self.run: dict[str, Any] = {"format": FORMAT, "started": now(), "finished": False}
-        self.update(**description, planned=[])
+            self.close = held(path / RESULTS_FILE).close
+
+    def begin(self, **description: Any) -> None:
+        if (self.path / RUN_FILE).exists() or (self.path / RESULTS_FILE).stat().st_size:
+            check_unused(self.path)
+        self.update(format=FORMAT, started=now(), finished=False, **description, planned=[])
+
+    def go_on(self, run: dict[str, Any], whole_bytes: int) -> None:
+        with writing(path := self.path / RESULTS_FILE), path.open("r+b") as file:
+            file.truncate(whole_bytes)
+            file.seek(max(whole_bytes - 1, 0))
+            if file.read() not in (b"", b"\n"):
+                file.write(b"\n")
+        self.run = {key: value for key, value in run.items() if key not in KEYS_OF_AN_END}
+        self.update(finished=False, resumed=[*run.get("resumed", []), now()])
 
     def update(self, **keys: Any) -> None:
         self.run |= keys

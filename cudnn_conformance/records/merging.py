@@ -24,7 +24,7 @@ from .folder import (
 OWN_OPTIONS = ("shard", "report_dir", "deadline", "cudnn", "pythons")
 PART_KEYS = (
     *("started", "ended", "environment", "options"),
-    *("stopped_early", "records", "trimmed", "soak"),
+    *("stopped_early", "records", "trimmed", "soak", "resumed"),
 )
 
 

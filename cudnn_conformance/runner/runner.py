@@ -173,7 +173,7 @@ class Runner:
     def record(self, tally: Tally, seconds: float = 0, search: Search | None = None) -> Record:
         gpu = self.context.gpu
         record = tally.record(
-            variant=",".join(filter(None, [*tally.check.variant, self.variant])),
+            variant=tally.check.variant_in(self.variant),
             origin=self.origin_of(tally.check),
             gpu=schema.Card(gpu.model, gpu.host, gpu.index, gpu.uuid) if gpu else None,
             culprit=search.culprit if search else None,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cudnn_conformance.cases import Tensors
-from cudnn_conformance.upgrade.nightly.night import REPEATS
+from cudnn_conformance.upgrade.nightly.phases import REPEATS
 
 from .planting import Launch, fault, overwritten
 

@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 from ...records import Key
+from ...records.environment import INCIDENTAL, Difference, differences, listed
 from ...summary.text import tests
 from ..errata import can_be_blocked, wrong_engines
 from . import evidence, sweeps
 from .changes import Comparison
 from .defects import Defect
-from .environment import INCIDENTAL, Difference, differences, listed
 from .kinds import TITLES, Change, Kind
 from .policy import Policy
 from .program import Program

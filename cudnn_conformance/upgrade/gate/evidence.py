@@ -7,9 +7,9 @@ from ...backends import BACKENDS
 from ...cases import PRECISIONS
 from ...numerics import Verdict
 from ...ops import CASE_TYPES, LAYOUTS, OPS
+from ...records.environment import listed, values_of
 from ...records.merging import parts_of
 from ...summary.text import tests
-from .environment import listed, values_of
 from .runs import Run
 from .sweeps import untested_engines
 

@@ -9,8 +9,8 @@ from typing import Any
 from ...capture.ledger import calls
 from ...capture.workload import Workload
 from ...records import Key
+from ...records.environment import listed
 from .changes import paired_samples
-from .environment import listed
 from .runs import Run, Test
 
 LEAST_TESTED = 1 / 2

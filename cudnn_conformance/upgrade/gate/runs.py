@@ -15,6 +15,7 @@ from ...capture.workload import Workload
 from ...numerics import FAULTS, Verdict
 from ...records import Card, Identity, Key, Obstacle, Record, Symptom, Timing, failures_of
 from ...records.codec import UNREADABLE, decoded
+from ...records.environment import Facts, facts_of
 from ...records.folder import (
     RESULTS_FILE,
     RUN_FILE,
@@ -26,7 +27,6 @@ from ...records.folder import (
 from ...records.forms import Form, forms_of
 from ...records.merging import missing_shards, parts_of
 from ...summary.text import rates_of_launches
-from .environment import Facts, facts_of
 
 REASON_CHARACTERS = 300
 UNNAMED = "?"  # an engine that an earlier release only counted

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ...records import Key, Obstacle
+from ...records.environment import listed
 from ...summary.text import tests
-from .environment import listed
 from .runs import UNNAMED, Run, Test
 
 WORDS = {

@@ -2,5 +2,6 @@
 
 from .baseline import accept_baseline
 from .night import Night
+from .state import State, night_to_resume
 
-__all__ = ["Night", "accept_baseline"]
+__all__ = ["Night", "State", "accept_baseline", "night_to_resume"]

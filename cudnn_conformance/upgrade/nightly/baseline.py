@@ -15,9 +15,9 @@ RUN_FILES = (RUN_FILE, RESULTS_FILE)
 NIGHT = re.compile(r"(\d{4}-\d\d-\d\d)(?:-(\d+))?")
 
 
-def nights_in(home: Path) -> list[Path]:
-    """The oldest first. One that was killed before its phases were merged is left out."""
-    folders = (file.parent for file in home.glob(f"*/{RUN_FILE}"))
+def nights_in(home: Path, with_the_file: str = RUN_FILE) -> list[Path]:
+    """The oldest first. By default, one that was killed before it was merged is left out."""
+    folders = (file.parent for file in home.glob(f"*/{with_the_file}"))
     named = ((NIGHT.fullmatch(folder.name), folder) for folder in folders)
     dated = [(match[1], int(match[2] or 1), folder) for match, folder in named if match]
     return [folder for *_, folder in sorted(dated)]

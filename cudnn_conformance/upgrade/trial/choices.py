@@ -13,6 +13,7 @@ from ...records.folder import FolderError
 
 REFUSED = {
     "--cudnn": "name the library as CANDIDATE, or with --baseline",
+    "--resume": "the same command goes on by itself, with the side that is missing",
     "--speed": "it times both sides by itself",
     **dict.fromkeys(("--report-dir", "--junit-xml", "--junitxml"), "it writes to -o DIR"),
     **dict.fromkeys(("--shard", "--tensors"), "use `run` and `gate` for that"),

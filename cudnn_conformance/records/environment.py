@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...records.merging import gpus_of, parts_of
+from .merging import gpus_of, parts_of
 
 Facts = dict[str, str]
 MOST_VALUES = 6
