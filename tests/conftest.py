@@ -1,9 +1,11 @@
 import gc
+import os
 import signal
 
 import pytest
 from threadpoolctl import threadpool_limits
 
+from cudnn_conformance.host import cache
 from cudnn_conformance.host.allocator import reuse_freed_memory
 from tests.runs import DIRECT, DIRECT_CONV, Suites
 from tests.skips import (  # noqa: F401 (pytest finds them here)
@@ -22,6 +24,7 @@ def suites(tmp_path):
 def pytest_configure():
     # A shell's background job ignores Ctrl-C, and so would the runs that tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.environ[cache.VARIABLE] = cache.OFF
     reuse_freed_memory()
     threadpool_limits(1)  # idle BLAS threads spin, on the cores of other tests
 

@@ -153,7 +153,10 @@ def test_a_case_that_fits_only_alone_gets_the_card_to_itself(suites):
     cases = convs_numbered(40)
     run = suites("-n", 2, cases=cases, faults={cases[4]: "crowded", "*": "slow"}, gpu=True)
     assert run.verdicts == dict.fromkeys(cases, "pass")
-    assert [a["out_of_memory"] for a in run.by_case[cases[4]]["history"]] == [True, False]
+    first, *_, last = run.by_case[cases[4]]["history"]
+    assert (first["out_of_memory"], last["out_of_memory"]) == (True, False)
+    assert (len(run.records), run.code, "40 passed" in run.output) == (40, 0, True)
+    assert [*run.verdicts].index(cases[4]) > 8  # it let the others go first
 
 
 @pytest.mark.parametrize(("fault", "tries"), [("cramped", 1), ("too cramped", 2)])

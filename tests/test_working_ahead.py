@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from cudnn_conformance.checks.solver import MOST_PUZZLES, Puzzle, Solver
+from cudnn_conformance.checks.answers import Puzzle
+from cudnn_conformance.checks.solver import MOST_PUZZLES, Solver
 from cudnn_conformance.ops import parse_case
 from tests.runs import convs_numbered
 
@@ -46,6 +47,24 @@ def test_a_crash_that_comes_once_names_all_that_were_being_compiled(suites):
 def test_a_case_that_is_declined_in_compiling_is_unsupported(suites):
     run = compiling(suites, "decline")
     assert run.verdicts == dict.fromkeys(CASES, "pass") | {FAULTY: "unsupported"}, run.output
+
+
+def test_backends_work_side_by_side_and_each_fault_stays_on_its_test(suites):
+    faults = {"two backends": True, CASES[1]: "meets the other"}
+    faults[CASES[3]] = ["in", "second", "segfault"]
+    faults[CASES[5]] = ["in", "standin", "wrong"]
+    run = suites("--case-timeout", 30, cases=CASES, faults=faults)
+    failed = {(r["case"], r["backend"]): r["verdict"] for r in run.records if r["failures"]}
+    assert failed == {(CASES[3], "second"): "crash", (CASES[5], "standin"): "mismatch"}, run.output
+    assert len(run.records) == 2 * len(CASES)
+
+
+def test_a_job_whose_test_was_skipped_gives_no_answer_to_another(suites):
+    pools = [f"pool-max-n{n}-c1-in4-kernel2-fp32-nchw" for n in range(1, 7)]
+    faults = {"two backends": True, "pool-*": ["in", "second", "raise"]}
+    run = suites(cases=[*pools, *CASES[:2]], faults=faults)
+    own = [(r["case"], r["verdict"]) for r in run.records if r["backend"] == "second"]
+    assert own == [(c, "error") for c in pools[:3]] + [(c, "pass") for c in CASES[:2]], run.output
 
 
 def test_each_puzzle_is_solved_once_and_ahead_in_a_bounded_stock():

@@ -26,6 +26,8 @@ class Settings:
     backend: str = ""
     deterministic: bool = False
     find: bool = False  # choose algorithms by timing them, not by cuDNN's heuristics
+    cache: str | None = None  # the folder in which programs may be kept
+    card: str = ""  # its model and driver
 
 
 class Unsupported(Exception):

@@ -12,8 +12,9 @@ from ..ops import effort, trials_of
 from ..workers.card import Card
 from ..workers.messages import Job
 from ..workers.worker import Worker
+from .answers import Puzzle
 from .judge import Judgement, judge
-from .solver import Puzzle, Solver
+from .solver import Solver
 
 SLOW_EFFORT = 2**29
 
@@ -90,11 +91,18 @@ class Check:
         assert self.puzzle
         return twice_if_one(context.solver.trials(self.puzzle, context.seed))
 
+    @property
+    def is_one_job(self) -> bool:
+        """Then a worker can begin it before its turn."""
+        return type(self).attempt is Check.attempt and type(self).trials is Check.trials
+
+    def job(self, trials: tuple[Trial, ...]) -> Job:
+        needless = [(i, name) for i, trial in enumerate(trials) for name in trial.needless_passes]
+        return Job(self.case, [t.inputs for t in trials], memory=self.memory, left_out=needless)
+
     def attempt(self, worker: Worker, context: Context) -> Judgement:
         trials = self.trials(context)
-        needless = [(i, name) for i, trial in enumerate(trials) for name in trial.needless_passes]
-        job = Job(self.case, [t.inputs for t in trials], memory=self.memory, left_out=needless)
-        execution = worker.run(job, context.timeout)
+        execution = worker.run(self.job(trials), context.timeout)
         return judge(self.case, trials, execution, on_gpu=context.gpu is not None)
 
 

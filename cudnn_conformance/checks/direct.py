@@ -13,11 +13,11 @@ from ..numerics import Trial, Verdict
 from ..ops import OPS, planted_trials, trials_of
 from ..workers.messages import Fault, Invocation
 from ..workers.worker import Worker
+from .answers import Puzzle
 from .base import Check, Context, twice_if_one
 from .engine_judge import Outcome, summed
 from .judge import Judgement
 from .scope import ALL, concerns, includes, is_pin, sources
-from .solver import Puzzle
 from .sweeping import NoEngineReached, Sweeper
 
 ENGINES = engines_for.__module__, engines_for.__name__

@@ -11,10 +11,10 @@ from ..numerics import Reference, Trial, Verdict
 from ..workers.messages import Fault, Launch
 from ..workers.worker import Worker
 from .admission import beyond_the_device
+from .answers import Puzzle
 from .base import Check, Context
 from .judge import Judgement
 from .launch_judge import Entrant, Total, failed_alone
-from .solver import Puzzle
 from .views import DrawnFor
 
 LEAST_ROUNDS, MOST_ROUNDS, BYTES_OF_ALL_ROUNDS = 2, 6, 2**26

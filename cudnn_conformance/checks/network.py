@@ -7,9 +7,9 @@ from ..ops.network.case import Network
 from ..ops.network.training import losses, training_trials
 from ..workers.messages import Execution, Job
 from ..workers.worker import Worker
+from .answers import Puzzle
 from .base import Check, Context
 from .judge import Judgement, judge
-from .solver import Puzzle
 
 
 @dataclass(frozen=True)

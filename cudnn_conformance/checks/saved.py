@@ -11,9 +11,9 @@ from ..ops.saved_calls import SavedCall
 from ..records.keys import OWN_VALUES
 from ..workers.messages import Job
 from ..workers.worker import Worker
+from .answers import Puzzle
 from .base import Check, Context
 from .judge import Judgement, judge
-from .solver import Puzzle
 
 
 @dataclass(frozen=True)

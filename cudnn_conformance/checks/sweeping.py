@@ -69,8 +69,10 @@ class Sweeper:
                 outcomes[again.engine] = again
             return not starved()
 
-        if starved() and self.context.card:
-            self.context.card.make_room(all_fit)
+        if card := self.context.card:
+            card.may_postpone &= not any(own.judgement.failed for own in outcomes.values())
+            if starved():
+                card.make_room(all_fit, len(starved()))
         return [*outcomes.values()]
 
     def is_too_large(self, declined: Declined) -> bool:

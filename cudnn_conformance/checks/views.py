@@ -15,10 +15,10 @@ from ..numerics.rounding import ROUNDINGS
 from ..ops import OPS
 from ..workers.messages import Execution, Job
 from ..workers.worker import HarnessError, Worker
+from .answers import Puzzle
 from .base import Check, Context
 from .judge import Judgement, judge
 from .params import is_clean
-from .solver import Puzzle
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import re
 import tempfile
 from pathlib import Path
 
+from ..host import cache
 from ..host.launch import pytest_command, pytest_environment
 from ..ops import OPS
 from ..records.folder import RESULTS_FILE, read_records
@@ -20,7 +21,8 @@ def run_trial(backend: str) -> Trial:
         options = ["--device", "gpu", "--backend", backend, "--report-dir", folder, "--color=no"]
         options += ["--case-timeout", str(CASE_SECONDS), "-o", f"cache_dir={folder}/cache"]
         options += [word for case in CANARIES.values() for word in ("--case", case)]
-        ending = run_for(RUN_SECONDS, pytest_command(options), pytest_environment())
+        environment = pytest_environment() | {cache.VARIABLE: cache.OFF}
+        ending = run_for(RUN_SECONDS, pytest_command(options), environment)
         records = read_records(Path(folder)) if Path(folder, RESULTS_FILE).exists() else []
         found = {r.case: CaseResult(r.case, r.verdict.value, r.reason) for r in records}
     results = {op: found[case] for op, case in CANARIES.items() if case in found}

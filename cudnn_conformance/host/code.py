@@ -2,16 +2,24 @@
 
 from functools import cache
 from hashlib import sha256
+from pathlib import Path
 
 from .launch import PACKAGE, ROOT
+
+FOLDERS = (PACKAGE, ROOT / "reference", ROOT / "suites")
 
 
 @cache
 def code_digest() -> str:
     """The same for a clone and for its wheel."""
     digest = sha256()
-    for folder in (PACKAGE, ROOT / "reference", ROOT / "suites"):
+    for folder in FOLDERS:
         for file in sorted(folder.rglob("*.py")):
             if not file.is_relative_to(folder / "bundled"):
                 digest.update(sha256(file.read_bytes()).digest())
     return digest.hexdigest()[:16]
+
+
+@cache
+def is_in_the_digest(file: str) -> bool:
+    return any(Path(file).resolve().is_relative_to(folder.resolve()) for folder in FOLDERS)

@@ -148,6 +148,11 @@ class Options:
         return next((option for option, given in needs.items() if given), None)
 
     @property
+    def may_use_the_cache(self) -> bool:
+        """Not where the hunt is on for a rare failure, a first call is timed, or no case recurs."""
+        return not (self.repeat > 1 or self.soak or self.task or self.speed or self.fuzz)
+
+    @property
     def variant(self) -> str:
         ways = {"deterministic": self.deterministic, "soak": self.soak}
         ways["find"] = self.select == "find"

@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from ..checks import Check
+from ..ops import effort
 from .planning import test_of
 
 Test = tuple[Check, str]
@@ -32,13 +33,14 @@ class Schedule:
 
 
 def slow_ones_spread(items: Sequence[pytest.Item]) -> list[pytest.Item]:
-    """xdist deals out neighbours together, so one process would get them all, and end last."""
+    """The largest first. xdist deals out neighbours together, so quick ones go between them."""
     quick: list[list[pytest.Item]] = []
     slow: list[list[pytest.Item]] = []
     for _, group in groupby(items, lambda item: (test := test_of(item)) and test[0].name):
         own = list(group)
         is_slow = any(test[0].is_slow for test in map(test_of, own) if test)
         (slow if is_slow else quick).append(own)
+    slow.sort(key=lambda own: -max(effort(t[0].case).whole for t in map(test_of, own) if t))
     placed = [(i / len(quick), own) for i, own in enumerate(quick)]
-    placed += [(SLOW_SHARE * (i + 0.5) / len(slow), own) for i, own in enumerate(slow[::-1])]
+    placed += [(SLOW_SHARE * (i + 0.5) / len(slow), own) for i, own in enumerate(slow)]
     return [item for _, own in sorted(placed, key=lambda pair: pair[0]) for item in own]

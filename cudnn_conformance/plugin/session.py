@@ -15,14 +15,17 @@ from threadpoolctl import threadpool_limits
 
 from ..backends import BACKENDS
 from ..checks import Check, Context
+from ..checks.answers import Answers
 from ..checks.solver import Solver
 from ..host.allocator import reuse_freed_memory
+from ..host.cache import cache_folder
 from ..host.terminal import printable, printable_lines
 from ..numerics import Verdict
 from ..records import Record
 from ..records.codec import encoded
 from ..records.known import KnownIssues
 from ..runner.breaker import Breaker
+from ..runner.compiling import Compiler
 from ..runner.runner import Runner
 from ..summary.text import explanation
 from ..workers.card import Card
@@ -32,6 +35,7 @@ from . import fleet
 from .lineup import Lineup, candidates, elsewhere, settle
 from .options import Options
 from .planning import Planner
+from .postponing import Postponer, or_postponed
 from .replaying import Replayer, Replays
 from .schedule import Schedule, slow_ones_spread
 
@@ -39,6 +43,7 @@ SESSION = pytest.StashKey["ConformanceSession"]()
 RECORD = pytest.StashKey[Record]()
 REPLAYED = pytest.StashKey[bool]()
 CASES_PER_CHUNK = 8
+THREADS_A_CORE = 2  # to compile, as the other processes often leave theirs idle
 TRIMMED = "the budget is spent"
 
 
@@ -52,11 +57,12 @@ class ConformanceSession:
         self.handed: dict[str, Any] | None = getattr(config, "workerinput", None)
         self.pool = WorkerPool(options.deterministic, find=options.select == "find")
         self.pool.cudnn = options.cudnn
+        self.pool.cache = cache_folder() if options.may_use_the_cache else None
         self.pool.pythons = {name: found["path"] for name, found in options.pythons.items()}
         self.seats: dict[str, fleet.Seat] = {}  # by xdist's name for a process
         self.unusable: str | None = None  # why this host cannot take part
         self.cores = len(os.sched_getaffinity(0))  # this process's share
-        self.has_reported = False
+        self.has_reported = self.shares_a_card = False
         self.replays: Replays = self.handed["conformance_replays"] if self.handed else {}
         self.soaked: dict[tuple[Check, str], Record] | None = None
         config.add_cleanup(self.pool.close)
@@ -91,7 +97,7 @@ class ConformanceSession:
 
         options, gpu = self.options, self.lineup.gpu
         named, others = set(options.cases), "fuzz" if options.fuzz else "tier"
-        solver = Solver(self.cores)
+        solver = Solver(self.cores, Answers(self.pool.cache) if self.pool.cache else None)
         self.config.add_cleanup(solver.close)
         card = Card(Path(self.locks, gpu.uuid if gpu else ""), self.pool)
         versions = {name: own.versions for name, own in self.lineup.frameworks.items()}
@@ -104,11 +110,12 @@ class ConformanceSession:
             variant=options.variant,
             repeat=options.repeat,
             search_seconds=options.search_budget,
+            compiler=Compiler(min(THREADS_A_CORE * self.cores, len(os.sched_getaffinity(0)))),
         )
         self.breaker = Breaker(self.runner)
         self.replayer = Replayer(self.replays, options, gpu)
         self.config.add_cleanup(self.runner.card.close)
-        if self.handed and not (self.unusable or options.cases):
+        if self.handed and not (self.unusable or 0 < len(options.cases) < CASES_PER_CHUNK**2):
             self.start_workers()  # while pytest collects
 
     def start_workers(self) -> None:
@@ -131,6 +138,7 @@ class ConformanceSession:
                 self.lineup = settle(options, self.pool, seat.number)
             except pytest.UsageError as error:
                 self.unusable = f"Stopped early: on {platform.node()}, {error}"
+        self.shares_a_card = 0 < len(self.lineup.gpus) < seat.of
         if self.options.every_gpu and seat.of < (cards := len(self.lineup.gpus)):
             self.unusable = (
                 f"Stopped early: --every-gpu needs a --tx for each of the {cards} cards "
@@ -160,6 +168,8 @@ class ConformanceSession:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.schedule = Schedule(session, is_done=self.replayer.line_of)
+        if self.shares_a_card:
+            self.config.pluginmanager.register(Postponer(self.runner.card, self.schedule))
 
     def run(self, item: pytest.Item, check: Check, backend: str) -> Record:
         if earlier := self.replayer.record_of(check, backend):
@@ -184,7 +194,8 @@ class ConformanceSession:
         self.start_workers()
         try:
             self.runner.look_ahead(backend, partial(self.schedule.from_here, item))
-            record = self.runner.run(check, backend)
+            with or_postponed(item):
+                record = self.runner.run(check, backend)
         except StartError as error:
             self.breaker.stop(backend, str(error))
             raise

@@ -14,16 +14,24 @@ MOST_EFFORT = 2**32  # of one case, as the tensors of a whole batch lie on the d
 SECONDS_EACH = 10  # more than the timeout, as the cases wait for each other
 
 
+def is_small(case: Case) -> bool:
+    return effort(case).whole <= MOST_EFFORT
+
+
 class Compiler:
-    def __init__(self) -> None:
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
         # Each counts as the first attempt at its case, so that none is lost if it comes by chance.
         self.faults: dict[tuple[Case, str], Fault] = {}
+
+    def has_ready(self, worker: Worker, case: Case) -> bool:
+        return case in worker.compiled and (case, worker.backend.name) not in self.faults
 
     def compile_ahead(self, worker: Worker, coming: Iterable[Case], timeout: float) -> None:
         """Beginning with the case at hand, unless the worker has that already."""
         name = worker.backend.name
         sound = (case for case in coming if (case, name) not in self.faults)
-        cases = (case for case in sound if effort(case).whole <= MOST_EFFORT)
+        cases = (case for case in sound if is_small(case))
         if (first := next(cases, None)) is None or first in worker.compiled:
             return
         # A new worker has to earn long batches: a failure would throw them away.
@@ -44,7 +52,8 @@ class Compiler:
 
     def compile(self, worker: Worker, cases: Sequence[Case], timeout: float) -> Fault | None:
         """Returns the crash or hang that ended the worker."""
-        errors, fault = worker.request(Compile(cases), timeout + SECONDS_EACH * (len(cases) - 1))
+        request = Compile(cases, self.threads)
+        errors, fault = worker.request(request, timeout + SECONDS_EACH * (len(cases) - 1))
         worker.compiled = set(cases)
         for case, error in errors:
             self.faults[case, worker.backend.name] = worker.examined(error)

@@ -5,18 +5,20 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from ..backends import BACKENDS
 from ..checks import Check, Context, Judgement
 from ..checks.admission import why_not_here
+from ..checks.base import twice_if_one
 from ..checks.judge import judge_fault
 from ..numerics import Verdict
 from ..records import Record, schema
 from ..records.known import KnownIssues
-from ..workers.card import Card
+from ..workers.card import Card, Postponed
 from ..workers.pool import WorkerPool
 from ..workers.worker import StartError, Worker
-from .compiling import Compiler
+from .compiling import Compiler, is_small
 from .culprit import OutOfTime, Search, find_culprit
 from .tally import Tally
 
@@ -35,7 +37,8 @@ class Runner:
     variant: str
     repeat: int
     search_seconds: float  # what is left for finding culprits
-    compiler: Compiler = field(default_factory=Compiler, init=False)
+    compiler: Compiler
+    postponed: dict[tuple[Check, str], Tally] = field(default_factory=dict, init=False)
     start_error: StartError | None = field(default=None, init=False)
     interrupted: Record | None = field(default=None, init=False)  # a failure seen before Ctrl-C
 
@@ -63,11 +66,34 @@ class Runner:
             cases = (c.case for c, name in tests() if name == backend and c.may_be_compiled_ahead)
             worker = self.worker_for(check, backend)
             self.compiler.compile_ahead(worker, cases, self.context.timeout)
+        self.give_head_starts(islice(tests(), len(self.pool.workers)))
+
+    def give_head_starts(self, tests: Iterator[tuple[Check, str]]) -> None:
+        """The other backends begin their next tests. Each worker still does one at a time."""
+        taken: set[str] = set()
+        for check, backend in tests:
+            if self.pool.find or not check.is_one_job or not is_small(check.case):
+                return  # it may time engines, or need the card's memory
+            worker = self.pool.workers.get(self.pool.key(backend, check.case, check.worker_module))
+            if taken and backend not in taken and worker and self.can_begin(check, worker):
+                trials = check.puzzle and self.context.solver.at_hand(
+                    check.puzzle, self.context.seed
+                )
+                if trials:
+                    worker.begin(check.job(twice_if_one(trials)))
+            taken.add(backend)
+
+    def can_begin(self, check: Check, worker: Worker) -> bool:
+        is_compiled = not worker.backend.compiles or self.compiler.has_ready(worker, check.case)
+        return worker.is_idle and is_compiled and not (self.is_large(check) or self.why_not(check))
+
+    def is_large(self, check: Check) -> bool:
+        card_bytes = self.context.gpu.memory_bytes if self.context.gpu else 0
+        return 0 < card_bytes / LARGE_SHARE < check.case.least_bytes
 
     def run(self, check: Check, backend: str) -> Record:
         self.worker_for(check, backend).ready()
-        card_bytes = self.context.gpu.memory_bytes if self.context.gpu else 0
-        if not 0 < card_bytes / LARGE_SHARE < check.case.least_bytes or self.why_not(check):
+        if not self.is_large(check) or self.why_not(check):
             return self.run_to_a_record(check, backend)
         if check.puzzle:  # while the card may still be another process's
             self.context.solver.trials(check.puzzle, self.context.seed)
@@ -79,7 +105,8 @@ class Runner:
     def run_to_a_record(self, check: Check, backend: str) -> Record:
         worker = self.worker_for(check, backend)
         earlier, began = list(worker.history), time.monotonic()
-        tally, search = self.tally_for(check, backend), None
+        tally = self.postponed.pop((check, backend), None) or self.tally_for(check, backend)
+        search = None
         try:
             passed_alone = self.make_attempts(tally)
             if tally.telling.culprit:
@@ -90,6 +117,10 @@ class Runner:
             if not tally.attempts:
                 raise
             self.start_error = error  # the failure that broke the machine keeps its record
+        except Postponed as wait:
+            tally.excused_allocations += wait.engines
+            self.postponed[check, backend] = tally
+            raise
         except KeyboardInterrupt:
             self.interrupted = self.record(tally) if tally.failures else None
             raise
@@ -122,16 +153,19 @@ class Runner:
 
     def attempt(self, tally: Tally) -> tuple[Judgement, Worker]:
         is_retry = tally.failures and tally.attempts >= self.least_attempts
+        self.card.may_postpone &= not tally.failures  # what was seen would be lost
         check = tally.check.retry_after(tally.telling) if is_retry else tally.check
         judgement, worker = self.attempt_once(check, tally.backend)
 
         def fits() -> bool:
             nonlocal judgement, worker
-            tally.note(as_too_small(judgement), worker)
+            if judgement is not first:
+                tally.note(as_too_small(judgement), worker)
             judgement, worker = self.attempt_once(check, tally.backend)
             return not judgement.out_of_memory
 
-        if judgement.out_of_memory:
+        if (first := judgement).out_of_memory:
+            tally.note(as_too_small(first), worker)
             self.card.make_room(fits)
         judgement = as_too_small(judgement) if judgement.out_of_memory else judgement
         tally.add(judgement, worker)

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from .pool import WorkerPool
@@ -13,12 +14,19 @@ POLL_SECONDS = 0.05
 PATIENCE_SECONDS = 5  # with the tests of other processes, before a case tries to fit beside them
 
 
+@dataclass(eq=False)
+class Postponed(Exception):
+    """The test at hand needs the card to itself, and can wait for that."""
+
+    engines: int  # of a sweep, which ran out of memory
+
+
 class Card:
     """Whoever has workers shares the lock `use`. Whoever wants the card holds the `gate` shut."""
 
     def __init__(self, folder: Path, pool: WorkerPool) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self.pool = pool
+        self.pool, self.may_postpone = pool, False
         self.gate, self.use, self.room = (
             (folder / name).open("a+") for name in ("gate", "use", "room")
         )
@@ -33,8 +41,11 @@ class Card:
         fcntl.flock(self.use, fcntl.LOCK_SH)
         fcntl.flock(self.gate, fcntl.LOCK_UN)
 
-    def make_room(self, fits: Callable[[], bool]) -> None:
+    def make_room(self, fits: Callable[[], bool], engines: int = 0) -> None:
         """Try again once the others have had a moment to leave, and then once they all have."""
+        if self.may_postpone:
+            self.pool.close()  # a worker keeps what it got before it ran out
+            raise Postponed(engines)
         for patience in (PATIENCE_SECONDS, math.inf):
             with self.to_itself(patience) as is_alone:
                 if fits() or is_alone:

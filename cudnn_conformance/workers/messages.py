@@ -1,7 +1,7 @@
 """What passes between pytest's process and a worker."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..backends.direct import Memory, Offence
@@ -45,12 +45,21 @@ class Job:
     memory: Memory | None = None  # for a direct backend
     left_out: Collection[tuple[int, str]] = ()  # passes, each with the index of its fill
 
+    def is_same(self, other: object) -> bool:
+        """On the very same arrays."""
+        return (
+            isinstance(other, Job)
+            and replace(self, fills=[]) == replace(other, fills=[])
+            and [*map(id, self.fills)] == [*map(id, other.fills)]
+        )
+
 
 @dataclass(frozen=True)
 class Compile:
     """Compile these side by side, and launch nothing. The answers are cases and their errors."""
 
     cases: Sequence[Case]
+    threads: int
 
 
 @dataclass(frozen=True)

@@ -23,14 +23,21 @@ class WorkerPool:
     ) -> None:
         self.deterministic, self.gpu, self.find = deterministic, gpu, find
         self.cudnn: str | None = None
+        self.cache: str | None = None
         self.pythons: dict[str, str] = {}
         self.workers: dict[Key, Worker] = {}
         self.lanes = Lanes()
 
     @property
     def settings(self) -> Settings:
-        device = "gpu" if self.gpu else "cpu"
-        return Settings(device, deterministic=self.deterministic, find=self.find)
+        gpu = self.gpu
+        return Settings(
+            "gpu" if gpu else "cpu",
+            deterministic=self.deterministic,
+            find=self.find,
+            cache=self.cache,
+            card=f"{gpu.model} {gpu.memory_bytes} {gpu.driver}" if gpu else "",
+        )
 
     def key(self, backend: str, case: Case | None, module: str | None = None) -> Key:
         is_at_risk = self.gpu and BACKENDS[backend].shares_plans
@@ -51,7 +58,8 @@ class WorkerPool:
             python=self.pythons.get(backend),
             cudnn=self.cudnn,
         )
-        return Worker(described, self.settings, self.gpu)
+        settings = self.settings if described.compiles else replace(self.settings, cache=None)
+        return Worker(described, settings, self.gpu)
 
     def probe(self, backends: Sequence[str]) -> dict[str, Framework | StartError]:
         """Start these backends side by side, and say how each fared."""

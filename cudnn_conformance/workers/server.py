@@ -1,6 +1,5 @@
 """A started backend, and its answer to each kind of request."""
 
-import os
 import platform
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..backends.common import NoBackwardPass, Repeatable, Settings, Unsupported
+from ..backends.keeping import shelf
 from ..cases import Case
 from ..libcudnn import candidate, discovery
 from ..libcudnn.log import Witness
@@ -63,6 +63,7 @@ class Server(Station):
             self.witness = Witness(cudnn, functions)
             path = discovery.path_of(cudnn)
             self.framework = replace(self.framework, cudnn_version=cudnn.version, cudnn_path=path)
+        shelf.open(settings, version, self.framework.cudnn_path)
 
     def check_runs_on(self, folder: Path) -> None:
         """Keras has no convolution to be heard in. Any other failure is the backend's refusal."""
@@ -92,8 +93,8 @@ class Server(Station):
             match request:
                 case Job():
                     yield from self.run(request)
-                case Compile(cases):
-                    yield from self.compile(cases)
+                case Compile(cases, threads):
+                    yield from self.compile(cases, threads)
                 case Sweep():
                     yield from run_sweep(self, request)
                 case Burst():
@@ -132,12 +133,12 @@ class Server(Station):
         if refusal:
             raise refusal
 
-    def compile(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Fault]]:
+    def compile(self, cases: Sequence[Case], count: int) -> Iterator[tuple[Case, Fault]]:
         def compile_one(case: Case) -> None:
             zeros = {n: np.zeros(s, case.storage(n).carrier) for n, s in case.shapes.items()}
             self.start(case, zeros)
 
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+        with ThreadPoolExecutor(count) as threads:
             compiling = {case: threads.submit(compile_one, case) for case in cases}
         complaints = self.complaints()
         for case, future in compiling.items():

@@ -40,10 +40,10 @@ STDERR_TAIL_BYTES = 4000
 # XLA prints a long backtrace after its reason for aborting.
 FAILED_CHECK, BACKTRACE_BYTES = re.compile(r"Check failed: .{1,300}"), 2**16
 # These would turn sound cases into errors. JAX has hundreds, so those that stay are named instead:
-# its numerics, its caches, and where it finds its libraries.
+# its numerics, and where it finds its libraries. Its cache could hold another cuDNN's programs.
 UNFIT = re.compile(
     r"PYTHONWARNINGS|CUPY_GPU_MEMORY_LIMIT|TF_ENABLED_DEVICE_TYPES"
-    r"|JAX_(?!DEFAULT_MATMUL_PRECISION|\w*CACHE|SKIP_CUDA_)\w+"
+    r"|JAX_(?!DEFAULT_MATMUL_PRECISION|SKIP_CUDA_)\w+"
 )
 
 
@@ -71,6 +71,7 @@ class Worker:
         self.history: list[Any] = []  # the checks that it has run
         self.compiled: set[Any] = set()  # the cases of its latest `Compile`
         self.has_raised = False
+        self.begun: Job | None = None  # sent ahead of its turn
         self.stderr = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self.connection, theirs = Pipe()
         self.connection.send(replace(self.settings, backend=self.backend.name))
@@ -98,6 +99,21 @@ class Worker:
             self.framework = message
         return self.framework
 
+    @property
+    def is_idle(self) -> bool:
+        return self.framework is not None and not (self.closed or self.begun)
+
+    def send(self, request: Request) -> None:
+        self.ready()
+        self.stderr.truncate(0)
+        with suppress(ConnectionError):  # the reason shows when we listen
+            self.connection.send(request)
+
+    def begin(self, job: Job) -> None:
+        """The answers wait until the same job is `run`."""
+        self.send(job)
+        self.begun = job
+
     def run(self, job: Job, timeout: float) -> Execution:
         return Execution(*self.request(job, timeout))
 
@@ -117,10 +133,12 @@ class Worker:
 
         The time is for all of them together, or for `each`.
         """
-        self.ready()
-        self.stderr.truncate(0)
-        with suppress(ConnectionError):  # the reason shows when we listen
-            self.connection.send(request)
+        if self.begun and not self.begun.is_same(request):  # its test was skipped, or given away
+            self.close()
+            self.start()
+        if not self.begun:
+            self.send(request)
+        self.begun = None
         began, fault = time.monotonic(), None
         while not self.closed and not isinstance(message := self.receive(timeout, began), Done):
             if isinstance(message, BackendBug):
@@ -201,6 +219,7 @@ def environment(backend: Backend, settings: Settings, gpu: Gpu | None) -> dict[s
     variables = variables if backend.python else with_this_package(variables)
     if gpu and not variables.get("CUDA_VISIBLE_DEVICES", "").startswith("MIG"):
         variables["CUDA_VISIBLE_DEVICES"] = gpu.uuid
+    variables.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # or idle threads spin on the others' cores
     if settings.device == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = ""
     if settings.deterministic:

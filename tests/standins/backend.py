@@ -55,12 +55,13 @@ class Library:
 library = Library()
 allocation.free_on_the_gpu = lambda: FAULTS.get("free bytes", 2**30)
 calls = Counter()
-compiled, packed = set(), set()
+compiled, packed, names = set(), set(), set()
 scars = set()  # what earlier cases have done to this process
 
 
 def start(settings):
     (STATE / f"{os.getpid()}.pid").touch()
+    names.add(settings.backend)
     match FAULTS.get("start"):
         case "cpu build" if settings.device == "gpu":
             raise CpuOnlyBuild
@@ -158,6 +159,8 @@ def fault_this_time(case, fault, call):
             return actual if "poison" in scars else None
         case ["on card", card, actual]:
             return actual if os.environ["CUDA_VISIBLE_DEVICES"] == card else None
+        case ["in", backend, actual]:
+            return actual if backend in names else None
         case ["when", condition, actual]:
             return actual if eval(condition, {"case": case}) else None
     return fault
@@ -243,6 +246,10 @@ def commit(fault, results):
             (STATE / "tried beside").touch()
             if is_beside and fault == "too cramped":
                 commit("no memory", results)
+        case "meets the other":
+            (STATE / f"{os.getpid()}.here").touch()
+            while len([*STATE.glob("*.here")]) < 2:
+                time.sleep(0.02)
         case "slow":
             time.sleep(0.1)
         case "wrong first layer":

@@ -5,6 +5,7 @@ from itertools import count
 from types import SimpleNamespace
 
 from cudnn_conformance.backends import BACKENDS, Backend
+from cudnn_conformance.checks import solver
 from cudnn_conformance.host.gpus import Gpu, NoGpu
 from cudnn_conformance.plugin import lineup
 from cudnn_conformance.runner import soak
@@ -31,6 +32,9 @@ compiles = "compiles" in os.environ.get("STANDIN_FAULTS", "")
 BACKENDS["standin"] = Installed(
     "standin", "tests.standins.backend", compiles=compiles, has_views=True
 )
+if "two backends" in os.environ.get("STANDIN_FAULTS", ""):
+    BACKENDS["second"] = Installed("second", "tests.standins.backend")
+    solver.Solver.at_hand = lambda self, *key: self.latest.get(key) or self.ahead[key].result()
 lineup.visible_gpus = visible_gpus
 forked_workers.install()
 # A soak's time passes as it looks at the clock, so it does the same work on any machine.

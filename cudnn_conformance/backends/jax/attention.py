@@ -17,6 +17,8 @@ from .programs import Named, differentiate, on_gpu
 
 # Called alone, JAX's forward is the one for inference.
 RENAMED = {"y": "y_infer", "y_training": "y"}
+# cuDNN builds these kernels while XLA compiles, and a kept program would spare it that.
+in_cudnn = partial(differentiate, uses_cudnn=True, is_kept=False)
 
 
 def run(case: Attention, inputs: Tensors) -> Passes:
@@ -31,7 +33,7 @@ def run(case: Attention, inputs: Tensors) -> Passes:
     if case.window and not case.causalend and case.q > case.kv and not case.ragged:
         raise Unsupported("cuDNN has no window for more queries than keys")
     try:
-        passes = differentiate(case, inputs, by_cudnn, uses_cudnn=True)
+        passes = in_cudnn(case, inputs, by_cudnn)
     except NotImplementedError as why:  # such as an odd length, which only training refuses
         passes = inference_alone(case, inputs, why)
     passes.by_default = False
@@ -40,7 +42,7 @@ def run(case: Attention, inputs: Tensors) -> Passes:
 
 def inference_alone(case: Attention, inputs: Tensors, why: Exception) -> Repeatable:
     try:
-        forward = differentiate(case, inputs, for_inference, uses_cudnn=True, only_forward=True)
+        forward = in_cudnn(case, inputs, for_inference, only_forward=True)
     except NotImplementedError as error:
         raise Unsupported(f"JAX does not give it to cuDNN: {error}") from None
 

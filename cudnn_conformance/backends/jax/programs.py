@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache, lru_cache, partial
 from importlib.metadata import entry_points
 from typing import Any
@@ -19,45 +17,10 @@ from ..common import CACHED_CASES, COMPILED_AHEAD, CpuOnlyBuild, Passes, Repeata
 from ..huge import Arrays
 from ..launching import Way, program_way
 from ..layouts import from_memory_order, in_layout, in_memory_order
+from .compiling import GPU_OPTIONS, choose_options, compiled, options_for
 
 Named = dict[str, Array]
 Forward = Callable[..., Named]
-
-GPU_OPTIONS = {
-    "xla_gpu_autotune_level": 0,
-    "xla_gpu_enable_command_buffer": "",  # a replayed CUDA graph is silent in cuDNN's log
-}
-# Left alone, XLA keeps convolutions, and programs of a few kernels, out of its CUDA graphs.
-IN_A_GRAPH = {
-    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,CONVOLUTION",
-    "xla_gpu_graph_min_graph_size": 1,
-}
-# Without autotuning XLA always takes engine 0, and asks no heuristic. With it, it times the engines
-# unless it must be deterministic, when it takes the first such engine that the heuristics offer.
-CONVOLUTIONS: dict[str, dict[str, Any]] = {
-    "get": {"xla_gpu_autotune_level": 1, "xla_gpu_exclude_nondeterministic_ops": True},
-    "find": {"xla_gpu_autotune_level": 4},
-}
-# A program runs twice, on small tensors, so its time is that of compiling it.
-QUICK_COMPILATION: dict[str, dict[str, Any]] = {
-    "gpu": {
-        "xla_backend_optimization_level": 0,
-        "xla_gpu_enable_triton_gemm": False,
-        "xla_gpu_experimental_enable_fusion_autotuner": False,
-    },
-    "cpu": {
-        "xla_backend_optimization_level": 0,
-        "xla_cpu_parallel_codegen_split_count": 1,
-        "xla_cpu_use_fusion_emitters": False,
-        "xla_llvm_disable_expensive_passes": True,
-    },
-}
-# From here on, unoptimised loops cost more than optimising them.
-LARGE_TENSOR = {"cpu": 2**16, "gpu": 2**26}
-
-compiler_options: dict[str, Any] = {}
-convolution_options: dict[str, Any] = {}
-users_options: dict[str, Any] = {}
 
 
 @cache
@@ -85,14 +48,7 @@ def start(settings: Settings) -> str:
     jax.config.update("jax_platforms", "cuda" if use_gpu else "cpu")
     jax.config.update("jax_enable_x64", True)
     jax.devices()
-    if use_gpu:
-        users_options.update(xla_gpu_deterministic_ops=settings.deterministic)
-        compiler_options.update(GPU_OPTIONS | users_options)
-        convolution_options.update(CONVOLUTIONS["find" if settings.find else "get"])
-    for name, value in QUICK_COMPILATION[settings.device].items():
-        with suppress(jax.errors.JaxRuntimeError):  # XLA's options come and go
-            jax.jit(lambda: 0).lower().compile({name: value})
-            compiler_options[name] = value
+    choose_options(settings)
     return jax.__version__
 
 
@@ -105,7 +61,13 @@ def precision_of(case: Case) -> lax.Precision:
 
 
 def differentiate(
-    case: Case, inputs: Tensors, forward: Forward, *, uses_cudnn: bool, only_forward: bool = False
+    case: Case,
+    inputs: Tensors,
+    forward: Forward,
+    *,
+    uses_cudnn: bool,
+    only_forward: bool = False,
+    is_kept: bool = True,
 ) -> Repeatable:
     """`forward` takes the case and its inputs, with their axes in the order of the layout."""
     view = view_of(inputs)
@@ -118,15 +80,15 @@ def differentiate(
     # One program compiles sooner, but only a program per pass can be told apart in cuDNN's log.
     passes = case.passes[:1] if only_forward else case.passes
     groups = tuple((name,) for name in passes) if uses_cudnn and on_gpu() else (passes,)
-    programs = programs_of_a_launch if (way := program_way.get()) else usual_programs
-    compiled = programs(case, forward, view, shapes, groups, way)
+    make = programs_of_a_launch if (way := program_way.get()) else usual_programs
+    programs = make(case, forward, view, shapes, groups, way, is_kept)
 
     def launch(wait: Callable[[Any], Any] = lambda results: results) -> Passes:
-        launched = (results for program in compiled for results in wait(program(tensors)))
+        launched = (results for program in programs for results in wait(program(tensors)))
         return (partial(download, case, results) for results in launched)
 
     def scratch_bytes() -> int:
-        uses = (program.memory_analysis() for program in compiled)
+        uses = (program.memory_analysis() for program in programs)
         return max(use.temp_size_in_bytes + use.output_size_in_bytes for use in uses)
 
     # A stopwatch can wait only for work that has reached the GPU's queue.
@@ -155,16 +117,12 @@ def new_programs(
     shapes: tuple[tuple[str, Any], ...],
     groups: tuple[tuple[str, ...], ...],
     way: Way | None,
+    is_kept: bool,
 ) -> list[Any]:
-    lowered = [
-        jax.jit(partial(compute, case, forward, view, g)).lower(dict(shapes)) for g in groups
-    ]
-    options = compiler_options | (convolution_options if case.convolves else {})
-    if max(shape.size for _, shape in shapes) > LARGE_TENSOR[jax.default_backend()]:
-        options.pop("xla_backend_optimization_level", None)
-    options = {None: options, Way.GRAPH: options | IN_A_GRAPH, Way.COMPILED: users_options}[way]
-    with ThreadPoolExecutor() as threads:
-        return list(threads.map(lambda program: program.compile(options), lowered))
+    functions = [partial(compute, case, forward, view, passes) for passes in groups]
+    options = options_for(case, max(shape.size for _, shape in shapes), way)
+    key = repr((case, getattr(forward, "__name__", ""), view, shapes, groups, options))
+    return compiled(functions, dict(shapes), options, key if is_kept and not way else None)
 
 
 usual_programs = lru_cache(maxsize=CACHED_CASES + COMPILED_AHEAD)(new_programs)

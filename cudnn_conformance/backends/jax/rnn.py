@@ -74,7 +74,9 @@ def forward(case: Rnn, x: Array, h0: Array, c0: Array | None = None, **weights: 
 
 def sweep(case: Rnn, w: Named, initial: State, x: Array, live: Array) -> tuple[State, Array]:
     from_x = dense(case, x, w["w_ih"]) + w.get("b_ih", 0)
-    return lax.scan(partial(step, case, w), initial, (from_x, live))
+    # Each value that a step saved for its gradient would be one more kernel to compile.
+    recomputed = jax.checkpoint(partial(step, case, w), prevent_cse=False)
+    return lax.scan(recomputed, initial, (from_x, live))
 
 
 def step(case: Rnn, w: Named, state: State, now: tuple[Array, Array]) -> tuple[State, Array]:
