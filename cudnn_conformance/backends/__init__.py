@@ -34,6 +34,7 @@ class Backend:
     ways: tuple[Way, ...] = ()  # in which it can launch a case; see `launching`
     python: str | None = None  # another interpreter than this one
     cudnn: str | None = None  # a folder of libraries, instead of those that it would load
+    bytecode: str | None = None  # a folder in which its workers share what Python compiles
 
     @property
     def installed(self) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import sys
 import tempfile
 import time
 from collections.abc import Generator
@@ -44,6 +45,7 @@ RECORD = pytest.StashKey[Record]()
 REPLAYED = pytest.StashKey[bool]()
 CASES_PER_CHUNK = 8
 THREADS_A_CORE = 2  # to compile, as the other processes often leave theirs idle
+SWITCH_SECONDS = 2e-4  # which each read and write may wait, while the solver's threads are busy
 TRIMMED = "the budget is spent"
 
 
@@ -82,15 +84,20 @@ class ConformanceSession:
     def start(self) -> None:
         reuse_freed_memory()
         threadpool_limits(1)  # the solver has threads of its own, and idle BLAS threads spin
+        sys.setswitchinterval(SWITCH_SECONDS)
         if self.handed:
             self.locks = self.handed["conformance_locks"]
             self.take_seat(self.handed)
         else:
-            is_away = fleet.runs_only_elsewhere(self.config)
-            self.lineup = elsewhere(self.options) if is_away else settle(self.options, self.pool)
-            locks = tempfile.TemporaryDirectory(prefix="cudnn-conformance-")
+            locks = tempfile.TemporaryDirectory(
+                prefix="cudnn-conformance-", ignore_cleanup_errors=True
+            )
             self.locks = locks.name
             self.config.add_cleanup(locks.cleanup)
+            if getattr(self.config.option, "tx", None):
+                self.pool.bytecode = str(Path(self.locks, "bytecode"))
+            is_away = fleet.runs_only_elsewhere(self.config)
+            self.lineup = elsewhere(self.options) if is_away else settle(self.options, self.pool)
             if getattr(self.config.option, "maxschedchunk", 0) is None:
                 # xdist's own large chunks leave one process with all the slow cases at the end.
                 self.config.option.maxschedchunk = CASES_PER_CHUNK * len(self.lineup.frameworks)
@@ -130,7 +137,9 @@ class ConformanceSession:
         os.environ.setdefault("OMP_NUM_THREADS", str(self.cores))
         self.lineup = Lineup.from_json(handed["conformance_lineup"]).seated(seat.number)
         self.pool.gpu = self.lineup.gpu
-        if not seat.is_local:
+        if seat.is_local:
+            self.pool.bytecode = str(Path(self.locks, "bytecode"))
+        else:
             # Every process must collect the same tests, so no backend can be left out here.
             options = replace(self.options, backends=list(self.lineup.frameworks))
             options = replace(options, device="gpu") if self.lineup.gpu else options

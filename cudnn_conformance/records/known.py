@@ -58,17 +58,20 @@ class KnownIssues:
         """The entries whose cases all passed, with the number of those cases."""
         counts = {}
         for entry in (entry for entry in self.entries if not entry.get("some_cases")):
-            covered = [
+            backends = {name for name in self.versions if self.holds_here(entry, name)}
+            tried = (
                 record
                 for record in records
-                if record.verdict != Verdict.UNSUPPORTED
+                if record.backend in backends
+                and record.verdict != Verdict.UNSUPPORTED
                 and record.suite != "speed"  # which judges no value
-                and self.holds_here(entry, record.backend)
-                and concerns(entry, record)
-                and (record.failed or ran_its_engine(entry, record))
-            ]
-            if covered and not any(record.failed for record in covered):
-                counts[entry["id"]] = len(covered)
+            )
+            own = [r for r in tried if fits(entry, facts_of_test(r.key))]
+            if any(record.failed and concerns(entry, record) for record in own):
+                continue
+            ran = (r for r in own if not r.failed and ran_its_engine(entry, r))
+            if passed := sum(concerns(entry, record) for record in ran):
+                counts[entry["id"]] = passed
         return counts
 
     def holds_here(self, entry: Entry, backend: str) -> bool:

@@ -10,6 +10,7 @@ from ..backends import BACKENDS
 from ..backends.common import Settings
 from ..backends.plan_caches import Lanes
 from ..cases import Case
+from ..host.bytecode import is_compiled_at_each_start
 from ..host.gpus import Gpu
 from .messages import Framework
 from .worker import StartError, Worker
@@ -24,6 +25,7 @@ class WorkerPool:
         self.deterministic, self.gpu, self.find = deterministic, gpu, find
         self.cudnn: str | None = None
         self.cache: str | None = None
+        self.bytecode: str | None = None
         self.pythons: dict[str, str] = {}
         self.workers: dict[Key, Worker] = {}
         self.lanes = Lanes()
@@ -57,6 +59,7 @@ class WorkerPool:
             module=module or BACKENDS[backend].module,
             python=self.pythons.get(backend),
             cudnn=self.cudnn,
+            bytecode=self.bytecode if is_compiled_at_each_start(backend) else None,
         )
         settings = self.settings if described.compiles else replace(self.settings, cache=None)
         return Worker(described, settings, self.gpu)

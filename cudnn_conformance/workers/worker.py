@@ -16,6 +16,7 @@ from typing import Any
 
 from ..backends import Backend
 from ..backends.common import Settings
+from ..host.bytecode import with_bytecode_in
 from ..host.children import EXIT_SECONDS, how_it_ended, killer_of, with_this_package
 from ..host.gpus import Gpu
 from ..host.terminal import printable, printable_lines
@@ -217,6 +218,8 @@ def serve_command(python: str | None) -> list[str]:
 def environment(backend: Backend, settings: Settings, gpu: Gpu | None) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if not UNFIT.fullmatch(name)}
     variables = variables if backend.python else with_this_package(variables)
+    if backend.bytecode and not backend.python:
+        variables = with_bytecode_in(backend.bytecode, variables)
     if gpu and not variables.get("CUDA_VISIBLE_DEVICES", "").startswith("MIG"):
         variables["CUDA_VISIBLE_DEVICES"] = gpu.uuid
     variables.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # or idle threads spin on the others' cores
