@@ -3,15 +3,17 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import psutil
 
 from cudnn_conformance.backends import BACKENDS
+from cudnn_conformance.host import cache
 from cudnn_conformance.host.launch import ROOT, pytest_command, pytest_environment
 from cudnn_conformance.records.folder import RESULTS_FILE
 
@@ -33,12 +35,14 @@ class Measured:
                 self.peak_bytes[kind] = max(self.peak_bytes[kind], process.memory_info().rss)
 
 
-def measure(command: Sequence[str], log: Path, variables: Mapping[str, str] = {}) -> Measured:
+def measure(
+    command: Sequence[str], log: Path, variables: Mapping[str, str] = {}, cwd: Path = ROOT
+) -> Measured:
     measured, environment = Measured(), pytest_environment() | dict(variables)
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("w") as output:
         began = time.monotonic()
-        run = psutil.Popen(command, cwd=ROOT, env=environment, stdout=output, stderr=output)
+        run = psutil.Popen(command, cwd=cwd, env=environment, stdout=output, stderr=output)
         while run.poll() is None:
             with suppress(psutil.Error):
                 measured.sample(run)
@@ -53,6 +57,18 @@ def run_suites(folder: Path, *options: str, variables: Mapping[str, str] = {}) -
     """The run's output lies beside its folder."""
     command = pytest_command(["-q", "--report-dir", str(folder), *options])
     return measure(command, folder.with_suffix(".log"), variables)
+
+
+@contextmanager
+def empty_caches() -> Iterator[dict[str, str]]:
+    """Ours, and the one in which CUDA keeps what cuDNN compiles."""
+    with TemporaryDirectory() as folder:
+        yield {"CUDA_CACHE_PATH": f"{folder}/cuda", cache.VARIABLE: f"{folder}/ours"}
+
+
+def engine_runs_in(folder: Path) -> int:
+    passes = (own for record in records_in(folder) for own in (record["engines"] or {}).values())
+    return sum(sum(own["ran"].values()) for own in passes)
 
 
 def records_in(folder: Path) -> list[dict[str, Any]]:

@@ -66,7 +66,8 @@ class Runner:
             cases = (c.case for c, name in tests() if name == backend and c.may_be_compiled_ahead)
             worker = self.worker_for(check, backend)
             self.compiler.compile_ahead(worker, cases, self.context.timeout)
-        self.give_head_starts(islice(tests(), len(self.pool.workers)))
+        if self.context.solver.cores > 1:
+            self.give_head_starts(islice(tests(), len(self.pool.workers)))
 
     def give_head_starts(self, tests: Iterator[tuple[Check, str]]) -> None:
         """The other backends begin their next tests. Each worker still does one at a time."""

@@ -34,6 +34,7 @@ BACKENDS["standin"] = Installed(
 )
 if "two backends" in os.environ.get("STANDIN_FAULTS", ""):
     BACKENDS["second"] = Installed("second", "tests.standins.backend")
+    os.sched_getaffinity = lambda pid: {0, 1}
     solver.Solver.at_hand = lambda self, *key: self.latest.get(key) or self.ahead[key].result()
 lineup.visible_gpus = visible_gpus
 forked_workers.install()

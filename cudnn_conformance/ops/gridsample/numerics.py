@@ -64,7 +64,9 @@ def points_near_each_pixel(case: GridSample, points: np.ndarray) -> np.ndarray:
     """Those within one and a half pixels, in the shape of one channel of x."""
     (height, width), margin = case.size, 2
     nearest = (np.round(points) + margin).clip(0, last_pixel(case) + 2 * margin).astype(int)
-    counts = np.zeros((case.n, height + 2 * margin, width + 2 * margin))
-    np.add.at(counts, (np.arange(case.n)[:, None, None], nearest[..., 1], nearest[..., 0]), 1)
+    shape = (case.n, height + 2 * margin, width + 2 * margin)
+    places = np.arange(case.n)[:, None, None], nearest[..., 1], nearest[..., 0]
+    flat = np.ravel_multi_index(places, shape).ravel()
+    counts = np.bincount(flat, minlength=math.prod(shape)).reshape(shape)
     around = product((1, 2, 3), repeat=2)
     return np.sum([counts[:, None, i : i + height, j : j + width] for i, j in around], axis=0)
