@@ -60,9 +60,12 @@ def test_a_users_debugging_variables_turn_no_case_into_an_error(suites, monkeypa
     variables = {"DISABLE_JIT": "1", "NUMPY_RANK_PROMOTION": "raise", "TRANSFER_GUARD": "disallow"}
     for name, value in (variables | {"NUMPY_DTYPE_PROMOTION": "strict"}).items():
         monkeypatch.setenv(f"JAX_{name}", value)
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(suites.scratch / "jax"))
+    monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     cases = ["rnn-gru-n2-t3-c2-h2-fp16", "bnorm-train-n2-c3-in4-fp16-nhwc"]
     run = suites("--backend", "jax", "--device", "cpu", cases=cases, standin=False)
     assert run.verdicts == dict.fromkeys(cases, "pass"), run.output
+    assert not (suites.scratch / "jax").exists()  # it could hold another cuDNN's programs
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from cudnn_conformance.upgrade.nightly import State, phases
+from cudnn_conformance.upgrade.nightly import State, night_to_resume, phases
 from tests.folders import failed, invoke, passed, write_run
 from tests.runs import ROOT, Run, cut
 
@@ -108,6 +108,16 @@ def test_a_night_that_was_cut_off_goes_on_where_it_was(suites, night, clock, mon
 
     again = night("2020-01-01", "0.025", "--resume")
     assert (again.code, again.output.split(".")[0]) == (resumed.code, "This night is finished")
+
+
+def test_a_night_that_ended_unfinished_does_not_hold_up_the_next(tmp_path):
+    first, second = datetime.date(2027, 1, 1), datetime.date(2027, 1, 2)
+    night = write_run(tmp_path / str(first), [passed()], finished=False)
+    State(first, 0, [], every_gpu=False).write(night)
+    assert night_to_resume(tmp_path, second, any_date=True) == night
+    State(first, 0, [], every_gpu=False, exit_code=2).write(night)
+    assert night_to_resume(tmp_path, second, any_date=True) is None
+    assert night_to_resume(tmp_path, first, any_date=True) == night
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,8 @@ def test_every_card_gets_the_tests_that_it_lacks(run, monkeypatch):
     with monkeypatch.context() as moved:
         moved.setenv("STANDIN_HOST", "there")
         assert "which is not here" in run("--every-gpu", cases=CASES[:2]).output
+        moved.setenv("STANDIN_GPUS", "1")
+        assert "cards was 2 and is 1" in run("--every-gpu", cases=CASES[:2]).output
     resumed = run("--every-gpu", cases=CASES[:2])
     tests = sorted((record["case"], record["gpu"]["index"]) for record in resumed.records)
     assert tests == [(case, card) for case in CASES[:2] for card in (0, 1)]
@@ -106,6 +108,15 @@ def test_any_change_is_refused_and_leaves_the_folder_alone(run, monkeypatch):
     assert "other code of cudnn-conformance began it" in refusal()
     (first.folder / "results.jsonl").write_text("{\n")
     assert "line 1: damaged" in refusal()
+
+
+def test_ctrl_c_while_tests_are_collected_leaves_no_plan(suites, run, monkeypatch):
+    hook = "def pytest_itemcollected(item):\n    if 'pool' in item.name: raise KeyboardInterrupt"
+    (suites.scratch / "ctrl_c.py").write_text(hook)
+    monkeypatch.setenv("PYTHONPATH", str(suites.scratch), prepend=os.pathsep)
+    cases = [CASES[0], "pool-max-n1-c1-in4-kernel2-fp32-nchw"]
+    assert run("-p", "ctrl_c", cases=cases).code == 2
+    assert run(cases=cases).verdicts == dict.fromkeys(cases, "pass") | {cases[1]: "fallback"}
 
 
 def test_what_cannot_be_resumed_says_so(suites, run):

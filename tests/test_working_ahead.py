@@ -59,6 +59,14 @@ def test_backends_work_side_by_side_and_each_fault_stays_on_its_test(suites):
     assert len(run.records) == 2 * len(CASES)
 
 
+def test_a_crash_in_a_head_start_counts_though_the_card_is_cleared_meanwhile(suites):
+    faults = {"two backends": True, "free bytes": 0, CASES[3]: ["in", "second", "no memory"]}
+    faults[CASES[4]] = ["first time", "segfault"]
+    run = suites(cases=CASES[:5], faults=faults, gpu=True)
+    failed = {(r["case"], r["backend"]): r["verdict"] for r in run.records if r["failures"]}
+    assert failed == {(CASES[4], "standin"): "intermittent"}, run.output
+
+
 def test_a_job_whose_test_was_skipped_gives_no_answer_to_another(suites):
     pools = [f"pool-max-n{n}-c1-in4-kernel2-fp32-nchw" for n in range(1, 7)]
     faults = {"two backends": True, "pool-*": ["in", "second", "raise"]}

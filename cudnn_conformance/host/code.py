@@ -15,7 +15,8 @@ def code_digest() -> str:
     digest = sha256()
     for folder in FOLDERS:
         for file in sorted(folder.rglob("*.py")):
-            if not file.is_relative_to(folder / "bundled"):
+            is_an_editors = file.name.startswith(".")
+            if not (is_an_editors or file.is_relative_to(folder / "bundled")):
                 digest.update(sha256(file.read_bytes()).digest())
     return digest.hexdigest()[:16]
 

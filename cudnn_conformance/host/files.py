@@ -1,5 +1,6 @@
 """Writing a file that a user named, without losing what was there."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -39,6 +40,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             if path.exists():
                 shutil.copymode(path, draft)
             yield file
+            file.flush()
+            os.fsync(file.fileno())  # or a loss of power could leave it empty
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -243,6 +243,8 @@ def clashes(config: pytest.Config) -> Iterator[str]:
         yield f"{given.conformance_task} takes none of -n, --soak, --speed and --shard"
     if given.resume and (given.conformance_task or not given.report_dir):
         yield "--resume finishes a run, and needs its folder as --report-dir"
+    if given.resume and getattr(given, "dist", None) == "each" and not given.every_gpu:
+        yield "--resume cannot tell the copies of --dist each apart; use --every-gpu"
     if given.resume and given.soak:
         yield "a soak is one unbroken stretch of stress, so it takes no --resume"
     if given.soak and in_parallel:

@@ -3,6 +3,7 @@
 import json
 import platform
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -84,6 +85,8 @@ class Recorder:
         self.tests = session
         options = asdict(self.options) | {"keyword": self.session.config.option.keyword}
         resumes = options.pop("resume")
+        if self.is_on_each:
+            options["cards"] = len(self.session.config.option.tx)
         try:
             with writing(Path(named := self.options.report_dir or "reports")):
                 path = Path(named) if self.options.report_dir else new_folder(Path(named))
@@ -97,7 +100,7 @@ class Recorder:
             raise pytest.UsageError(f"{error}; name another --report-dir") from None
 
     def resume(self, earlier: Earlier, options: dict[str, Any]) -> None:
-        """The folder stays as it is until the plan, too, has turned out to be the same."""
+        """The folder stays as it is until there is something new to write."""
         self.earlier, self.records, self.saved = earlier, [*earlier.records], len(earlier.records)
         lineup = self.session.lineup
         self.refuse(earlier.other_code(code_digest()))
@@ -129,6 +132,9 @@ class Recorder:
 
     def describe(self, **keys: Any) -> None:
         with self.or_stopping():
+            if self.earlier and not self.folder.run:
+                self.folder.go_on(self.earlier.run, self.earlier.whole_bytes)
+                self.folder.update(planned=[*self.planned.values()])
             self.folder.update(**keys)
 
     def journal(self, entry: dict[str, Any]) -> None:
@@ -136,7 +142,8 @@ class Recorder:
             append_line(self.folder.path / JOURNAL, entry)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self.plan(item.nodeid for item in session.items)
+        if not sys.exception():  # after Ctrl-C, pytest comes here with a part of the tests
+            self.plan(item.nodeid for item in session.items)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
@@ -147,11 +154,10 @@ class Recorder:
             matches = filter(None, map(TEST_ID.search, test_ids))
             self.planned = {match.string: self.identity(match) for match in matches}
             self.has_plan = True
-            if earlier := self.earlier:
-                self.refuse(earlier.other_tests([*self.planned.values()]))
-                with self.or_stopping():
-                    self.folder.go_on(earlier.run, earlier.whole_bytes)
-            self.describe(planned=list(self.planned.values()))
+            if self.earlier:
+                self.refuse(self.earlier.other_tests([*self.planned.values()]))
+            else:
+                self.describe(planned=[*self.planned.values()])
 
     def identity(self, test: re.Match[str]) -> dict[str, str]:
         words = [*(test["variant"] or "").split("/"), self.options.variant]
@@ -204,9 +210,13 @@ class Recorder:
         return any(record.verdict != Verdict.UNSUPPORTED for record in self.records)
 
     @property
+    def is_on_each(self) -> bool:
+        return getattr(self.session.config.option, "dist", None) == "each"
+
+    @property
     def missing(self) -> int:
-        on_each = getattr(self.session.config.option, "dist", None) == "each"
-        copies = len(self.session.seats) if on_each else 1
+        cards = {r.gpu.uuid for r in self.records if r.gpu}  # a resumed run may have had others
+        copies = max(len(self.session.seats), len(cards)) if self.is_on_each else 1
         return copies * (len(self.planned) - len(self.trimmed)) - self.saved
 
     @property

@@ -208,6 +208,7 @@ class ConformanceSession:
         except StartError as error:
             self.breaker.stop(backend, str(error))
             raise
+        self.runner.card.may_postpone = False  # it has its record
         self.breaker.note(check, record)
         return record
 

@@ -65,7 +65,10 @@ class RunFolder:
         self.run: dict[str, Any] = {}
         with writing(path):
             path.mkdir(parents=True, exist_ok=True)
-            self.close = held(path / RESULTS_FILE).close
+            self.results = held(path / RESULTS_FILE)
+
+    def close(self) -> None:
+        self.results.close()
 
     def begin(self, **description: Any) -> None:
         if (self.path / RUN_FILE).exists() or (self.path / RESULTS_FILE).stat().st_size:
@@ -83,6 +86,8 @@ class RunFolder:
 
     def update(self, **keys: Any) -> None:
         self.run |= keys
+        with writing(self.path / RESULTS_FILE):
+            os.fsync(self.results.fileno())  # first, as the description counts them
         write_description(self.path, self.run)
 
     def append(self, record: Record) -> None:

@@ -81,7 +81,7 @@ class Runner:
                     check.puzzle, self.context.seed
                 )
                 if trials:
-                    worker.begin(check.job(twice_if_one(trials)))
+                    worker.begin(check.job(twice_if_one(trials)), self.context.timeout)
             taken.add(backend)
 
     def can_begin(self, check: Check, worker: Worker) -> bool:

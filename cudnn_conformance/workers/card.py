@@ -44,7 +44,7 @@ class Card:
     def make_room(self, fits: Callable[[], bool], engines: int = 0) -> None:
         """Try again once the others have had a moment to leave, and then once they all have."""
         if self.may_postpone:
-            self.pool.close()  # a worker keeps what it got before it ran out
+            self.pool.finish()  # a worker keeps what it got before it ran out
             raise Postponed(engines)
         for patience in (PATIENCE_SECONDS, math.inf):
             with self.to_itself(patience) as is_alone:
@@ -84,7 +84,7 @@ class Card:
             fcntl.flock(self.room, fcntl.LOCK_UN)
 
     def leave(self) -> None:
-        self.pool.close()
+        self.pool.finish()
         fcntl.flock(self.room, fcntl.LOCK_UN)  # whoever waits for it is using the card
         fcntl.flock(self.use, fcntl.LOCK_UN)
 

@@ -49,7 +49,9 @@ class WorkerPool:
         """The backend's worker for this case; it may still be starting."""
         key = self.key(backend, case, module)
         if key not in self.workers or self.workers[key].closed:
+            inherited = self.workers[key].inherited if key in self.workers else None
             self.workers[key] = self.spare(backend, module)
+            self.workers[key].inherited = inherited
         return self.workers[key]
 
     def spare(self, backend: str, module: str | None = None) -> Worker:
@@ -73,6 +75,11 @@ class WorkerPool:
             except StartError as error:
                 outcomes[backend] = error
         return outcomes
+
+    def finish(self) -> None:
+        for worker in self.workers.values():
+            worker.finish()
+        self.close()
 
     def close(self) -> None:
         for worker in self.workers.values():

@@ -64,6 +64,7 @@ class Worker:
 
     def __init__(self, backend: Backend, settings: Settings, gpu: Gpu | None) -> None:
         self.backend, self.settings, self.gpu = backend, settings, gpu
+        self.inherited: tuple[Job, Execution] | None = None  # done by a worker that had to leave
         self.start()
 
     def start(self) -> None:
@@ -102,7 +103,7 @@ class Worker:
 
     @property
     def is_idle(self) -> bool:
-        return self.framework is not None and not (self.closed or self.begun)
+        return self.framework is not None and not (self.closed or self.begun or self.inherited)
 
     def send(self, request: Request) -> None:
         self.ready()
@@ -110,12 +111,20 @@ class Worker:
         with suppress(ConnectionError):  # the reason shows when we listen
             self.connection.send(request)
 
-    def begin(self, job: Job) -> None:
+    def begin(self, job: Job, timeout: float) -> None:
         """The answers wait until the same job is `run`."""
         self.send(job)
-        self.begun = job
+        self.begun, self.timeout = job, timeout
+
+    def finish(self) -> None:
+        """Before it is closed, so that no failure of the job that it has begun goes unseen."""
+        if (job := self.begun) and not self.closed:
+            self.inherited = job, self.run(job, self.timeout)
 
     def run(self, job: Job, timeout: float) -> Execution:
+        inherited, self.inherited = self.inherited, None
+        if inherited and inherited[0].is_same(job):
+            return inherited[1]
         return Execution(*self.request(job, timeout))
 
     def ask(self, request: Timed | Invocation | Ping, timeout: float) -> Any:

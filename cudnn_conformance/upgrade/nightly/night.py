@@ -52,9 +52,10 @@ class Night:
             if is_finished(self.folder) and state.exit_code is not None:
                 typer.echo(printable(f"This night is finished. Report: {self.folder / PAGE}"))
                 return state.exit_code
-            state.exit_code = None
             phases = Phases(self.folder, state, self.processes)
             phases.run_all()
+            state.exit_code = None
+            state.write(self.folder)
             self.merge([*phases.with_tests.values()])
             state.exit_code = self.judge(policy, phases.with_tests)
             state.write(self.folder)

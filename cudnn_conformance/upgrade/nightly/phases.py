@@ -1,5 +1,6 @@
 """The phases of a night, each a run of its own."""
 
+import math
 import shutil
 import subprocess
 import time
@@ -63,11 +64,15 @@ class Phases:
 
     def run_all(self) -> None:
         """Only a phase that has begun can refuse another environment, so one such goes first."""
-        if begun := self.begun:
-            cut = [n for n in begun if n in self.with_tests and not is_finished(self.folder(n))]
-            shortest = min(begun, key=lambda n: (self.folder(n) / RESULTS_FILE).stat().st_size)
-            for name in cut or [shortest]:
-                self.run(name)
+        begun = self.begun
+        cut = [n for n in begun if n in self.with_tests and not is_finished(self.folder(n))]
+        # The timings know nothing of the other cards.
+        witnesses = [n for n in begun if not (n == "speed" and self.state.every_gpu)]
+        if witnesses and (not cut or cut[0] not in witnesses):
+            sizes = {n: (self.folder(n) / RESULTS_FILE).stat().st_size for n in witnesses}
+            self.run(min(sizes, key=lambda name: sizes[name] or math.inf))
+        for name in cut:
+            self.run(name)
         for name, phase in plan(self.state):
             self.state.phases.setdefault(name, phase)
             if name not in begun:

@@ -57,13 +57,9 @@ def is_finished(run: Path) -> bool:
     return False
 
 
-def is_whole(night: Path) -> bool:
-    return is_finished(night) and State.read(night).exit_code is not None
-
-
 def night_to_resume(home: Path, date: datetime.date, any_date: bool) -> Path | None:
     """The last one of that date. With `any_date`, rather the last of all, if it was cut off."""
     nights = nights_in(home, STATE_FILE)
-    if any_date and nights and not is_whole(nights[-1]):
+    if any_date and nights and State.read(nights[-1]).exit_code is None:
         return nights[-1]
     return next((own for own in nights[::-1] if own.name.startswith(date.isoformat())), None)
