@@ -67,7 +67,7 @@ class Suites:
         return subprocess.Popen(
             self.next_command(options, cases, standin),
             cwd=ROOT,
-            env=self.environment(faults, gpu),
+            env=self.environment(faults, gpu) | {"STANDIN_NO_HEAD_STARTS": "1"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

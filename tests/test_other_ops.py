@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from cudnn_conformance.cases import CaseError
+from cudnn_conformance.numerics.results import comparisons, nothing_more
 from cudnn_conformance.ops import parse_case, trials_of
 from cudnn_conformance.ops.fuzzing import fuzzed
+from cudnn_conformance.ops.rnn.dropout import kept_in
 from reference.ctc import ctc
 from suites.references import REFERENCES
 from tests.test_import import LOGS, read
@@ -95,3 +97,20 @@ def test_in_two_directions_only_the_half_whose_mask_shows_is_judged():
 def test_an_overrun_under_dropout_is_cudnns_failure_and_not_ours(direct):
     (record,) = direct(cases=CASES[-1:], faults={"rnn wgrad": "overruns workspace"}).records
     assert {symptom["kind"] for symptom in record["symptoms"]} == {"outside-buffer"}
+
+
+@pytest.mark.parametrize("mode", ["lstm", "gru"])
+def test_a_right_answer_passes_where_dropout_leaves_nothing(mode):
+    case = parse_case(f"rnn-{mode}-n1-t5-c8-h1-layers3-dropout0.5-bf16")
+    first = (np.arange(case.t) == 0).reshape(case.t, 1, 1)
+    trial, _ = trials_of(case, REFERENCES["rnn"], seed=7)
+    exact = trial.problem.reference(**trial.problem.inputs, masks=[first, ~first])
+    assert exact["y"].any()  # what the first layer kept leaks into the next steps
+    results = {name: case.storage(name).rounded(exact[name]) for name in ("y", "dx")}
+
+    def complaints(results):
+        judged = comparisons(case, trial, results | kept_in(results["y"]), nothing_more)
+        return [name for name, comparison, _ in judged if comparison.complaint]
+
+    assert complaints(results) == []
+    assert complaints(results | {"y": results["y"] + np.float32(1e-6)}) == ["y"]

@@ -5,12 +5,10 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import islice
 
 from ..backends import BACKENDS
 from ..checks import Check, Context, Judgement
 from ..checks.admission import why_not_here
-from ..checks.base import twice_if_one
 from ..checks.judge import judge_fault
 from ..numerics import Verdict
 from ..records import Record, schema
@@ -18,8 +16,9 @@ from ..records.known import KnownIssues
 from ..workers.card import Card, Postponed
 from ..workers.pool import WorkerPool
 from ..workers.worker import StartError, Worker
-from .compiling import Compiler, is_small
+from .compiling import Compiler
 from .culprit import OutOfTime, Search, find_culprit
+from .head_starts import HeadStarts
 from .tally import Tally
 
 SAME_WORKER_RETRIES = 2
@@ -67,26 +66,11 @@ class Runner:
             worker = self.worker_for(check, backend)
             self.compiler.compile_ahead(worker, cases, self.context.timeout)
         if self.context.solver.cores > 1:
-            self.give_head_starts(islice(tests(), len(self.pool.workers)))
+            starts = HeadStarts(self.pool, self.context, self.compiler, self.runs_as_usual)
+            starts.give(tests(), is_one_attempt=self.least_attempts == 1)
 
-    def give_head_starts(self, tests: Iterator[tuple[Check, str]]) -> None:
-        """The other backends begin their next tests. Each worker still does one at a time."""
-        taken: set[str] = set()
-        for check, backend in tests:
-            if self.pool.find or not check.is_one_job or not is_small(check.case):
-                return  # it may time engines, or need the card's memory
-            worker = self.pool.workers.get(self.pool.key(backend, check.case, check.worker_module))
-            if taken and backend not in taken and worker and self.can_begin(check, worker):
-                trials = check.puzzle and self.context.solver.at_hand(
-                    check.puzzle, self.context.seed
-                )
-                if trials:
-                    worker.begin(check.job(twice_if_one(trials)), self.context.timeout)
-            taken.add(backend)
-
-    def can_begin(self, check: Check, worker: Worker) -> bool:
-        is_compiled = not worker.backend.compiles or self.compiler.has_ready(worker, check.case)
-        return worker.is_idle and is_compiled and not (self.is_large(check) or self.why_not(check))
+    def runs_as_usual(self, check: Check) -> bool:
+        return not (self.is_large(check) or self.why_not(check))
 
     def is_large(self, check: Check) -> bool:
         card_bytes = self.context.gpu.memory_bytes if self.context.gpu else 0
@@ -125,10 +109,13 @@ class Runner:
         except KeyboardInterrupt:
             self.interrupted = self.record(tally) if tally.failures else None
             raise
-        for worker in self.pool.workers.values():
-            if worker.has_raised:
-                worker.close()
-        return self.record(tally, time.monotonic() - began, search)
+        record = self.record(tally, time.monotonic() - began, search)
+        for own in self.pool.workers.values():
+            if own.backend.name == backend and record.failed and not record.known:
+                own.forget_the_next()  # this failure may have spoilt it
+            if own.has_raised:
+                own.close()
+        return record
 
     def make_attempts(self, tally: Tally) -> bool:
         """Says whether the first attempt failed, and the first in a fresh worker passed."""

@@ -64,7 +64,9 @@ class Worker:
 
     def __init__(self, backend: Backend, settings: Settings, gpu: Gpu | None) -> None:
         self.backend, self.settings, self.gpu = backend, settings, gpu
-        self.inherited: tuple[Job, Execution] | None = None  # done by a worker that had to leave
+        self.done: tuple[Job, Execution] | None = (
+            None  # before its turn, even by an earlier process
+        )
         self.start()
 
     def start(self) -> None:
@@ -74,6 +76,7 @@ class Worker:
         self.compiled: set[Any] = set()  # the cases of its latest `Compile`
         self.has_raised = False
         self.begun: Job | None = None  # sent ahead of its turn
+        self.following: Job | None = None  # to begin once the next is answered
         self.stderr = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self.connection, theirs = Pipe()
         self.connection.send(replace(self.settings, backend=self.backend.name))
@@ -103,7 +106,7 @@ class Worker:
 
     @property
     def is_idle(self) -> bool:
-        return self.framework is not None and not (self.closed or self.begun or self.inherited)
+        return self.framework is not None and not (self.closed or self.begun)
 
     def send(self, request: Request) -> None:
         self.ready()
@@ -113,19 +116,30 @@ class Worker:
 
     def begin(self, job: Job, timeout: float) -> None:
         """The answers wait until the same job is `run`."""
-        self.send(job)
-        self.begun, self.timeout = job, timeout
+        if not (self.done and self.done[0].is_same(job)):
+            self.send(job)
+            self.begun, self.timeout = job, timeout
 
     def finish(self) -> None:
-        """Before it is closed, so that no failure of the job that it has begun goes unseen."""
+        """Takes the answers to the job that it has begun, so that none of its failures is lost."""
         if (job := self.begun) and not self.closed:
-            self.inherited = job, self.run(job, self.timeout)
+            self.done = job, Execution(*self.request(job, self.timeout))
+
+    def forget_the_next(self) -> None:
+        """That job will run again, in a new process."""
+        if self.begun or self.done:
+            self.close()
+        self.done = None
 
     def run(self, job: Job, timeout: float) -> Execution:
-        inherited, self.inherited = self.inherited, None
-        if inherited and inherited[0].is_same(job):
-            return inherited[1]
-        return Execution(*self.request(job, timeout))
+        following, self.following = self.following, None
+        if self.done and self.done[0].is_same(job):
+            execution, self.done = self.done[1], None
+        else:
+            execution = Execution(*self.request(job, timeout))
+        if following and self.is_idle and not execution.fault:
+            self.begin(following, timeout)
+        return execution
 
     def ask(self, request: Timed | Invocation | Ping, timeout: float) -> Any:
         """The answer, or a fault."""
@@ -143,9 +157,11 @@ class Worker:
 
         The time is for all of them together, or for `each`.
         """
-        if self.begun and not self.begun.is_same(request):  # its test was skipped, or given away
-            self.close()
-            self.start()
+        if self.begun and not self.begun.is_same(request):  # a retry, or its test was skipped
+            self.finish()
+            if self.has_raised or self.closed:
+                self.close()
+                self.start()
         if not self.begun:
             self.send(request)
         self.begun = None

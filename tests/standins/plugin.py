@@ -1,6 +1,7 @@
 """Loaded with -p: puts the stand-in in place of the frameworks and, if asked, pretends a GPU."""
 
 import os
+from concurrent.futures import wait
 from itertools import count
 from types import SimpleNamespace
 
@@ -27,6 +28,16 @@ def visible_gpus():
     return [Gpu("Pretend GPU", host, i, f"GPU-{host}-{i}", capability, size, driver) for i in cards]
 
 
+def at_hand(self, *key):
+    """Head starts do not depend on the clock: always, or never where a test sends signals."""
+    if "STANDIN_NO_HEAD_STARTS" in os.environ:
+        return None
+    if key in self.ahead:
+        wait([self.ahead[key]])
+    return without_waiting(self, *key)
+
+
+without_waiting = solver.Solver.at_hand
 BACKENDS.clear()
 compiles = "compiles" in os.environ.get("STANDIN_FAULTS", "")
 BACKENDS["standin"] = Installed(
@@ -35,7 +46,7 @@ BACKENDS["standin"] = Installed(
 if "two backends" in os.environ.get("STANDIN_FAULTS", ""):
     BACKENDS["second"] = Installed("second", "tests.standins.backend")
     os.sched_getaffinity = lambda pid: {0, 1}
-    solver.Solver.at_hand = lambda self, *key: self.latest.get(key) or self.ahead[key].result()
+solver.Solver.at_hand = at_hand
 lineup.visible_gpus = visible_gpus
 forked_workers.install()
 # A soak's time passes as it looks at the clock, so it does the same work on any machine.

@@ -4,6 +4,7 @@ cuDNN does not return the mask. But if each unit only passes on the same unit of
 and remembers nothing, then y is positive just where every layer kept that unit.
 """
 
+import math
 from functools import partial
 
 import numpy as np
@@ -72,6 +73,9 @@ def solved(given: Assignment, problem: Problem) -> tuple[Tensors, Bounds]:
     bounds = given.bounds(case, masked)
     for name in bounds.keys() & {"dh0", "dc0"}:  # all that leaks through a shut gate
         bounds[name] += case.precision.product_unit
+    if case.gates > 1 and case.layers > 2:  # a unit that only a later layer drops still leaks
+        for name in RESULTS:
+            bounds[name] += 2 * case.layers * math.exp(-WIDE)
     if case.dtype == "fp64":  # cuDNN takes the rate as a float, and scales by a float
         for name, expected in masked.expected.items():
             bounds[name] += case.layers * FLOAT32.unit * max(abs(expected).max(), 1)
