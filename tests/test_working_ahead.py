@@ -59,23 +59,6 @@ def test_backends_work_side_by_side_and_each_fault_stays_on_its_test(suites):
     assert len(run.records) == 2 * len(CASES)
 
 
-@pytest.mark.parametrize("is_known", [False, True])
-def test_a_test_that_began_before_the_retries_of_another_keeps_its_verdict(suites, is_known):
-    issue = f'[[issue]]\nid = "ours"\nreason = "Seen."\nname = "{CASES[1]}"\nkind = "wrong-value"'
-    (known := suites.scratch / "known.toml").write_text(issue if is_known else "")
-    faults = {CASES[1]: "wrong", CASES[2]: "segfault", CASES[4]: "raise"}
-    run = suites("--known-issues", known, cases=CASES[:6], faults=faults)
-    verdicts = ["pass", "mismatch", "crash", "pass", "error", "pass"]
-    assert [*run.verdicts.values()] == verdicts, run.output
-    assert bool(run.by_case[CASES[1]]["known"]) == is_known
-
-
-def test_a_failure_that_spoils_its_worker_does_not_cost_the_next_test(suites):
-    faults = {CASES[1]: "poison and wrong", CASES[2]: ["after poison", "nan"]}
-    run = suites(cases=CASES[:4], faults=faults)
-    assert [*run.verdicts.values()] == ["pass", "mismatch", "pass", "pass"], run.output
-
-
 def test_a_crash_in_a_head_start_counts_though_the_card_is_cleared_meanwhile(suites):
     faults = {"two backends": True, "free bytes": 0, CASES[3]: ["in", "second", "no memory"]}
     faults[CASES[4]] = ["first time", "segfault"]

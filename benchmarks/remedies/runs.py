@@ -47,6 +47,10 @@ COMPILED = "conv-n2-c32-k8-in16x33-kernel3x3-pad1x0-dilation2x1-fp16-nchw"
 GROUPED = "conv-n7-c68-k68-in3-kernel3-pad4-groups17-fp16-nhwc"
 GAPS = "conv-n2-c64-k64-in8x8-kernel1x1-fp16-nhwc"
 DEPTHWISE = "conv-n16-c96-k96-in14x14-kernel3x3-pad1x1-groups96-fp16-nhwc"
+TINY_GROUPS = (
+    "conv-n1-c36-k18-in1x1-kernel5x11-stride2x1-pad4x8-groups9-bias-residual-relu-fp16-nchw"
+)
+ONE_ROW = "conv-n8-c64-k64-in8-kernel1-stride2-dilation3-groups64-fp16-nhwc"
 ONE_QUERY = "attention-n1-heads2-q1-kv319-d64-dropout0.1-bf16-bshd"
 BIASED = "attention-n1-heads2-q256-d160-dv96-bias1x1-bf16-bhsd"
 STATIC = "rnn-lstm-n7-t16-c12-h104-fp16"
@@ -207,6 +211,10 @@ TRIALS: dict[str, list[Trial]] = {
         changed(
             "conv-n33-c64-k2-in1-kernel3-stride4-pad2-bias-relu-fp16-nchw", "nchw", "nhwc", SWEEP
         )
+    ],
+    "cudnn-fused-reads-past-x": [changed(TINY_GROUPS, "c36", "c72", f"{CUPY} --engine fused:10")],
+    "cudnn-depthwise-dgrad-one-row": [
+        changed(ONE_ROW, *change, CUPY) for change in (("-dilation3", ""), ("nhwc", "nchw"))
     ],
     "cudnn-fused-one-output-faults": [
         changed(

@@ -1,4 +1,4 @@
-"""Keeping every worker busy with its next test, while this process judges another."""
+"""Letting the other backends begin their next tests, while one has its turn."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,21 +19,17 @@ class HeadStarts:
     compiler: Compiler
     runs_as_usual: Callable[[Check], bool]
 
-    def give(self, tests: Iterator[tuple[Check, str]], is_one_attempt: bool) -> None:
-        """`tests` begins with the one at hand. Its worker goes on as soon as it has answered."""
-        timeout, seen = self.context.timeout, list[str]()
-        for check, backend in islice(tests, len(self.pool.workers) + 1):
+    def give(self, tests: Iterator[tuple[Check, str]]) -> None:
+        """`tests` begins with the one at hand. Each worker still does one at a time."""
+        taken: set[str] = set()
+        for check, backend in islice(tests, len(self.pool.workers)):
             if self.pool.find or not check.is_one_job or not is_small(check.case):
                 return  # it may time engines, or need the card's memory
             worker = self.pool.workers.get(self.pool.key(backend, check.case, check.worker_module))
-            if not seen:
-                at_hand = worker
-            elif worker and (job := self.job_of(check, worker)):
-                if backend not in seen and worker.is_idle:
-                    worker.begin(job, timeout)
-                elif worker is at_hand and seen == [backend] and is_one_attempt:
-                    worker.following = job
-            seen.append(backend)
+            is_its_next = taken and backend not in taken
+            if is_its_next and worker and worker.is_idle and (job := self.job_of(check, worker)):
+                worker.begin(job, self.context.timeout)
+            taken.add(backend)
 
     def job_of(self, check: Check, worker: Worker) -> Job | None:
         """If it is ready to go."""

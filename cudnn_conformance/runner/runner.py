@@ -67,7 +67,7 @@ class Runner:
             self.compiler.compile_ahead(worker, cases, self.context.timeout)
         if self.context.solver.cores > 1:
             starts = HeadStarts(self.pool, self.context, self.compiler, self.runs_as_usual)
-            starts.give(tests(), is_one_attempt=self.least_attempts == 1)
+            starts.give(tests())
 
     def runs_as_usual(self, check: Check) -> bool:
         return not (self.is_large(check) or self.why_not(check))
@@ -109,13 +109,10 @@ class Runner:
         except KeyboardInterrupt:
             self.interrupted = self.record(tally) if tally.failures else None
             raise
-        record = self.record(tally, time.monotonic() - began, search)
-        for own in self.pool.workers.values():
-            if own.backend.name == backend and record.failed and not record.known:
-                own.forget_the_next()  # this failure may have spoilt it
-            if own.has_raised:
-                own.close()
-        return record
+        for worker in self.pool.workers.values():
+            if worker.has_raised:
+                worker.close()
+        return self.record(tally, time.monotonic() - began, search)
 
     def make_attempts(self, tally: Tally) -> bool:
         """Says whether the first attempt failed, and the first in a fresh worker passed."""

@@ -49,9 +49,9 @@ class WorkerPool:
         """The backend's worker for this case; it may still be starting."""
         key = self.key(backend, case, module)
         if key not in self.workers or self.workers[key].closed:
-            done = self.workers[key].done if key in self.workers else None
+            inherited = self.workers[key].inherited if key in self.workers else None
             self.workers[key] = self.spare(backend, module)
-            self.workers[key].done = done
+            self.workers[key].inherited = inherited
         return self.workers[key]
 
     def spare(self, backend: str, module: str | None = None) -> Worker:

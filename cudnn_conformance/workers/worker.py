@@ -64,9 +64,7 @@ class Worker:
 
     def __init__(self, backend: Backend, settings: Settings, gpu: Gpu | None) -> None:
         self.backend, self.settings, self.gpu = backend, settings, gpu
-        self.done: tuple[Job, Execution] | None = (
-            None  # before its turn, even by an earlier process
-        )
+        self.inherited: tuple[Job, Execution] | None = None  # done by a worker that had to leave
         self.start()
 
     def start(self) -> None:
@@ -76,7 +74,6 @@ class Worker:
         self.compiled: set[Any] = set()  # the cases of its latest `Compile`
         self.has_raised = False
         self.begun: Job | None = None  # sent ahead of its turn
-        self.following: Job | None = None  # to begin once the next is answered
         self.stderr = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self.connection, theirs = Pipe()
         self.connection.send(replace(self.settings, backend=self.backend.name))
@@ -106,7 +103,7 @@ class Worker:
 
     @property
     def is_idle(self) -> bool:
-        return self.framework is not None and not (self.closed or self.begun)
+        return self.framework is not None and not (self.closed or self.begun or self.inherited)
 
     def send(self, request: Request) -> None:
         self.ready()
@@ -116,30 +113,19 @@ class Worker:
 
     def begin(self, job: Job, timeout: float) -> None:
         """The answers wait until the same job is `run`."""
-        if not (self.done and self.done[0].is_same(job)):
-            self.send(job)
-            self.begun, self.timeout = job, timeout
+        self.send(job)
+        self.begun, self.timeout = job, timeout
 
     def finish(self) -> None:
-        """Takes the answers to the job that it has begun, so that none of its failures is lost."""
+        """Before it is closed, so that no failure of the job that it has begun goes unseen."""
         if (job := self.begun) and not self.closed:
-            self.done = job, Execution(*self.request(job, self.timeout))
-
-    def forget_the_next(self) -> None:
-        """That job will run again, in a new process."""
-        if self.begun or self.done:
-            self.close()
-        self.done = None
+            self.inherited = job, self.run(job, self.timeout)
 
     def run(self, job: Job, timeout: float) -> Execution:
-        following, self.following = self.following, None
-        if self.done and self.done[0].is_same(job):
-            execution, self.done = self.done[1], None
-        else:
-            execution = Execution(*self.request(job, timeout))
-        if following and self.is_idle and not execution.fault:
-            self.begin(following, timeout)
-        return execution
+        inherited, self.inherited = self.inherited, None
+        if inherited and inherited[0].is_same(job):
+            return inherited[1]
+        return Execution(*self.request(job, timeout))
 
     def ask(self, request: Timed | Invocation | Ping, timeout: float) -> Any:
         """The answer, or a fault."""
@@ -157,11 +143,9 @@ class Worker:
 
         The time is for all of them together, or for `each`.
         """
-        if self.begun and not self.begun.is_same(request):  # a retry, or its test was skipped
-            self.finish()
-            if self.has_raised or self.closed:
-                self.close()
-                self.start()
+        if self.begun and not self.begun.is_same(request):  # its test was skipped, or given away
+            self.close()
+            self.start()
         if not self.begun:
             self.send(request)
         self.begun = None

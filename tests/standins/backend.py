@@ -224,9 +224,6 @@ def commit(fault, results):
             results["xd"]
         case "poison":
             scars.add("poison")
-        case "poison and wrong":
-            commit("poison", results)
-            commit("wrong", results)
         case "sticky":
             scars.add("sticky")
             raise RuntimeError("UNKNOWN: <unknown cudnn status: 5003>")
