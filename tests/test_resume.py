@@ -102,6 +102,10 @@ def test_any_change_is_refused_and_leaves_the_folder_alone(run, monkeypatch):
             changed.setenv(variable, "0")
             assert told in refusal()
 
+    results = first.folder / "results.jsonl"
+    results.write_text(results.read_text().replace(CASES[0], "conv-n9-c1-k1-in1-kernel1-fp32-nchw"))
+    assert "1 of its records are of tests that it did not plan" in refusal()
+
     description = first.description
     del description["environment"]["code"]
     (first.folder / "run.json").write_text(json.dumps(description))

@@ -97,3 +97,5 @@ class Earlier:
         was, now = ({(*test.values(),) for test in own} for own in (self.run["planned"], planned))
         if was - now or (was and now - was and not self.run.get("trimmed")):
             yield f"other tests are selected: {len(was - now):,} fewer, and {len(now - was):,} more"
+        elif foreign := sum(record.key[1:] not in now for record in self.records):
+            yield f"{foreign:,} of its records are of tests that it did not plan"
