@@ -15,12 +15,15 @@ CHECKSUM_BYTES = sha1().digest_size
 WRITABLE_BY_OTHERS = 0o022
 
 
+def usual_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "cudnn-conformance")
+
+
 def cache_folder() -> str | None:
     if (named := os.environ.get(VARIABLE, "").strip()).lower() == OFF:
         return None
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "cudnn-conformance")
     with suppress(RuntimeError):  # a container's user may have no home
-        return str(Path(named or usual).expanduser().absolute())
+        return str(Path(named or usual_folder()).expanduser().absolute())
     return None
 
 
@@ -40,7 +43,8 @@ class Cache:
         with suppress(OSError), (path := self.path(key)).open("rb") as file:
             facts = os.fstat(file.fileno())
             if facts.st_uid == os.getuid() and not facts.st_mode & WRITABLE_BY_OTHERS:
-                stated, value = file.read(CHECKSUM_BYTES), file.read(self.largest)
+                stated = file.read(CHECKSUM_BYTES)
+                value = file.read(min(facts.st_size, self.largest))
                 if stated == checksum(path, value):
                     os.utime(file.fileno())
                     return value

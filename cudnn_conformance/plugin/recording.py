@@ -193,7 +193,8 @@ class Recorder:
         elif record.timing:
             record.rerun = rerun_command(record, self.options)
         if self.earlier and len(self.records) == len(self.earlier.records):
-            self.describe(environment=self.environment)  # this may be another card
+            # Before the first new record: this also drops a torn line, and may add a card.
+            self.describe(environment=self.environment)
         self.records.append(record)
         with self.or_stopping():
             self.folder.append(record)

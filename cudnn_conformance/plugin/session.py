@@ -44,6 +44,7 @@ SESSION = pytest.StashKey["ConformanceSession"]()
 RECORD = pytest.StashKey[Record]()
 REPLAYED = pytest.StashKey[bool]()
 CASES_PER_CHUNK = 8
+FEW_CASES = 64  # with fewer, a process may get none, and so starts no worker ahead
 THREADS_A_CORE = 2  # to compile, as the other processes often leave theirs idle
 SWITCH_SECONDS = 2e-4  # which each read and write may wait, while the solver's threads are busy
 TRIMMED = "the budget is spent"
@@ -122,7 +123,7 @@ class ConformanceSession:
         self.breaker = Breaker(self.runner)
         self.replayer = Replayer(self.replays, options, gpu)
         self.config.add_cleanup(self.runner.card.close)
-        if self.handed and not (self.unusable or 0 < len(options.cases) < CASES_PER_CHUNK**2):
+        if self.handed and not (self.unusable or 0 < len(options.cases) < FEW_CASES):
             self.start_workers()  # while pytest collects
 
     def start_workers(self) -> None:

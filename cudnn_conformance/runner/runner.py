@@ -138,20 +138,22 @@ class Runner:
 
     def attempt(self, tally: Tally) -> tuple[Judgement, Worker]:
         is_retry = tally.failures and tally.attempts >= self.least_attempts
-        self.card.may_postpone &= not tally.failures  # what was seen would be lost
+        self.card.may_postpone &= not tally.failures  # its retries must follow at once
         check = tally.check.retry_after(tally.telling) if is_retry else tally.check
         judgement, worker = self.attempt_once(check, tally.backend)
 
         def fits() -> bool:
             nonlocal judgement, worker
-            if judgement is not first:
-                tally.note(as_too_small(judgement), worker)
+            tally.note(as_too_small(judgement), worker)
             judgement, worker = self.attempt_once(check, tally.backend)
             return not judgement.out_of_memory
 
-        if (first := judgement).out_of_memory:
-            tally.note(as_too_small(first), worker)
-            self.card.make_room(fits)
+        try:
+            if judgement.out_of_memory:
+                self.card.make_room(fits)
+        except Postponed:
+            tally.note(as_too_small(judgement), worker)
+            raise
         judgement = as_too_small(judgement) if judgement.out_of_memory else judgement
         tally.add(judgement, worker)
         return judgement, worker

@@ -61,7 +61,9 @@ class WorkerPool:
             module=module or BACKENDS[backend].module,
             python=self.pythons.get(backend),
             cudnn=self.cudnn,
-            bytecode=self.bytecode if is_compiled_at_each_start(backend) else None,
+            bytecode=self.bytecode
+            if self.bytecode and is_compiled_at_each_start(backend)
+            else None,
         )
         settings = self.settings if described.compiles else replace(self.settings, cache=None)
         return Worker(described, settings, self.gpu)

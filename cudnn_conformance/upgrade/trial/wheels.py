@@ -1,6 +1,5 @@
 """Fetching a version of cuDNN with pip, into a cache."""
 
-import os
 import re
 import subprocess
 import sys
@@ -8,6 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from ...host.cache import usual_folder
 from ...libcudnn.candidate import CandidateError, library_folder, parts
 from ...libcudnn.identity import identity_of
 
@@ -15,8 +15,7 @@ VERSION = re.compile(r"[0-9]{1,3}(\.[0-9]{1,4}){1,3}")
 
 
 def cache_for(version: str, cuda: int) -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return home / "cudnn-conformance" / "libraries" / f"{version}-cu{cuda}"
+    return usual_folder() / "libraries" / f"{version}-cu{cuda}"
 
 
 def fetch(version: str, cuda: int) -> Path:
