@@ -46,6 +46,11 @@ def test_auto_fits_the_processes_to_the_gpus_memory(suites):
     assert "created: 1/1 worker" in suites("-n", "auto", cases=CASES[:1], gpu=3 * 2**30).output
 
 
+def test_auto_fits_the_processes_to_the_hosts_memory(suites, monkeypatch):
+    monkeypatch.setenv("STANDIN_HOST_BYTES", str(7 * 2**30))
+    assert "created: 2/2 workers" in suites("-n", "auto", cases=CASES[:1], gpu=2**36).output
+
+
 def host_on_loopback(stack, suites, name, **variables):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"

@@ -52,7 +52,7 @@ def test_a_list_is_run_by_its_name_unless_a_file_has_it(suites):
         "run", "--cases", "whisper", "--cases", "DCGAN", "--collect-only", "-q"
     )
     assert "conv-n1-c1-k1-in3" in collected.stdout
-    assert "10 tests collected" in collected.stdout
+    assert (collected.returncode, "10 tests collected" in collected.stdout) == (0, True)
     assert "did you mean resnet50?" in suites("--cases", "resnet-50").output
 
 

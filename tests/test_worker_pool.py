@@ -4,6 +4,7 @@ from cudnn_conformance.backends import BACKENDS, Backend
 from cudnn_conformance.host.gpus import Gpu
 from cudnn_conformance.ops import parse_case
 from cudnn_conformance.workers.pool import WorkerPool
+from tests.runs import convs_numbered
 
 GPU = Gpu("Pretend GPU", "here", 0, "GPU-0", "9.0", 2**33, "580")
 
@@ -46,3 +47,10 @@ def test_3d_convolutions_part_only_where_tensorflow_would_mix_their_groups(other
     assert before == after == on_gpu.key("tensorflow", None)
     assert (between == before) == shares_a_worker
     assert len(set(keys(on_gpu, "torch"))) == len(set(keys(on_cpu, "tensorflow"))) == 1
+
+
+def test_a_worker_that_has_grown_is_replaced_between_tests_and_only_then(suites):
+    cases = convs_numbered(4)
+    run = suites("--repeat", 2, cases=cases, faults={cases[1]: "grows"})
+    assert [(r["verdict"], r["attempts"]) for r in run.records] == [("pass", 2)] * 4
+    assert len(suites.worker_pids) == 2

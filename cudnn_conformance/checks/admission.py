@@ -1,19 +1,14 @@
 """Whether this machine can judge a case at all. It is estimated, so the answer comes at once."""
 
-import os
-import resource
-from functools import cache
-from pathlib import Path
-
 from ..cases import Case
 from ..cases.base import MAX_HOST_ELEMENTS
 from ..cases.effort import PRODUCTS_PER_SECOND
 from ..host.gpus import Gpu
+from ..host.memory import host_memory
 from ..numerics import BEYOND_THE_HOST
 from ..ops import effort
 
 FIRST_WITH_BF16 = 8.0  # before it, a framework emulates the type or fails
-CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def why_not_here(case: Case, gpu: Gpu | None, timeout: float) -> str | None:
@@ -40,16 +35,6 @@ def beyond_the_host(case: Case, timeout: float) -> str | None:
     else:
         return None
     return f"{BEYOND_THE_HOST}: {why}"
-
-
-@cache
-def host_memory() -> int:
-    """What is allowed and not what is free, so that two runs on one host test the same cases."""
-    limits = [resource.getpagesize() * os.sysconf("SC_PHYS_PAGES")]
-    limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    texts = (file.read_text().strip() for file in map(Path, CONTAINER_LIMITS) if file.exists())
-    limits += [int(text) for text in texts if text.isdecimal()]
-    return min(limit for limit in limits if limit != resource.RLIM_INFINITY)
 
 
 def in_gib(size: int) -> str:

@@ -13,10 +13,13 @@ import pytest
 
 from ..backends import BACKENDS
 from ..host.gpus import Gpu, NoGpu
+from ..host.memory import memory_of_all
+from ..workers.worker import MOST_PRIVATE_BYTES
 from . import lineup
 
 # What one backend's worker holds of a card: its context, cuDNN's kernels, and a large case.
 WORKER_BYTES = 2 * 2**30
+PYTEST_BYTES = 2**30  # of the host, for a process's tests and references
 
 
 class Seat(NamedTuple):
@@ -43,7 +46,7 @@ def cards(config: pytest.Config) -> list[Gpu]:
 
 @pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
-    """As many as there are cores, as long as the fullest GPU holds its share of workers."""
+    """As many as there are cores, as long as the host and the fullest GPU hold their workers."""
     gpus = cards(config)
     if not gpus or "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ:
         return None
@@ -51,7 +54,8 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
     backends = len(named) or sum(backend.installed for backend in BACKENDS.values())
     free = min(gpu.memory_bytes if (f := gpu.free_bytes()) is None else f for gpu in gpus)
     per_card = max(free // (WORKER_BYTES * max(backends, 1)), 1)
-    return min(per_card * len(gpus), len(os.sched_getaffinity(0)))
+    on_the_host = max(memory_of_all() // (MOST_PRIVATE_BYTES * backends + PYTEST_BYTES), 1)
+    return min(per_card * len(gpus), on_the_host, len(os.sched_getaffinity(0)))
 
 
 def spread_over_every_gpu(config: pytest.Config) -> None:

@@ -16,11 +16,11 @@ from ..backends import BACKENDS
 from ..cases import Case, Tensors
 from ..cases.folding import is_folded
 from ..checks import Check
-from ..checks.admission import host_memory
 from ..checks.direct import EngineCheck
 from ..checks.launches import LaunchCheck
 from ..checks.saved import SavedCallCheck
 from ..checks.views import ViewCheck
+from ..host.memory import host_memory
 from ..host.privacy import anonymous
 from ..host.terminal import printable
 from ..libcudnn.candidate import parts

@@ -177,6 +177,8 @@ class ConformanceSession:
             items[:] = slow_ones_spread(items)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if self.config.option.collectonly:
+            return
         self.schedule = Schedule(session, is_done=self.replayer.line_of)
         if self.shares_a_card:
             self.config.pluginmanager.register(Postponer(self.runner.card, self.schedule))

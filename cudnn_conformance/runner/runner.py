@@ -109,9 +109,9 @@ class Runner:
         except KeyboardInterrupt:
             self.interrupted = self.record(tally) if tally.failures else None
             raise
-        for worker in self.pool.workers.values():
-            if worker.has_raised:
-                worker.close()
+        for own in self.pool.workers.values():
+            if own.has_raised or (own is worker and own.is_overgrown):
+                own.close()
         return self.record(tally, time.monotonic() - began, search)
 
     def make_attempts(self, tally: Tally) -> bool:

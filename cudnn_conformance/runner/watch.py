@@ -1,11 +1,9 @@
 """What a soak watches besides results: the workers' host memory and the card's ECC counters."""
 
-import resource
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from ..host.gpus import Gpu
+from ..host.memory import resident_bytes
 from ..workers.worker import Worker
 
 
@@ -18,9 +16,7 @@ class Watch:
         self.least_free_gpu_bytes: int | None = None
 
     def sample(self, worker: Worker) -> None:
-        with suppress(OSError):  # it has died, and its test says so
-            pages = int(Path(f"/proc/{worker.process.pid}/statm").read_text().split()[1])
-            resident = pages * resource.getpagesize()
+        if resident := resident_bytes(worker.process.pid).whole:
             growth = resident - self.first_resident.setdefault(worker.process.pid, resident)
             seen = self.host_memory.setdefault(worker.backend.name, {"peak": 0, "growth": 0})
             seen.update(peak=max(seen["peak"], resident), growth=max(seen["growth"], growth))

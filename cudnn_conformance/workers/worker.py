@@ -19,6 +19,7 @@ from ..backends.common import Settings
 from ..host.bytecode import with_bytecode_in
 from ..host.children import EXIT_SECONDS, how_it_ended, killer_of, with_this_package
 from ..host.gpus import Gpu
+from ..host.memory import resident_bytes
 from ..host.terminal import printable, printable_lines
 from ..libcudnn.status import status_of
 from ..numerics import Verdict
@@ -37,6 +38,8 @@ from .messages import (
 )
 
 START_SECONDS = 300
+# cuDNN and the frameworks keep every kernel and plan that they have used, so a worker only grows.
+MOST_PRIVATE_BYTES = 2 * 2**30
 STDERR_TAIL_BYTES = 4000
 # XLA prints a long backtrace after its reason for aborting.
 FAILED_CHECK, BACKTRACE_BYTES = re.compile(r"Check failed: .{1,300}"), 2**16
@@ -104,6 +107,10 @@ class Worker:
     @property
     def is_idle(self) -> bool:
         return self.framework is not None and not (self.closed or self.begun or self.inherited)
+
+    @property
+    def is_overgrown(self) -> bool:
+        return self.is_idle and resident_bytes(self.process.pid).private > MOST_PRIVATE_BYTES
 
     def send(self, request: Request) -> None:
         self.ready()

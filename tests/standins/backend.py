@@ -54,7 +54,7 @@ class Library:
 
 library = Library()
 allocation.free_on_the_gpu = lambda: FAULTS.get("free bytes", 2**30)
-calls = Counter()
+calls, hoard = Counter(), []
 compiled, packed, names = set(), set(), set()
 scars = set()  # what earlier cases have done to this process
 
@@ -224,6 +224,8 @@ def commit(fault, results):
             results["xd"]
         case "poison":
             scars.add("poison")
+        case "grows":
+            hoard.append(np.ones(2**28, np.uint8))
         case "sticky":
             scars.add("sticky")
             raise RuntimeError("UNKNOWN: <unknown cudnn status: 5003>")

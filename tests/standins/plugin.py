@@ -8,9 +8,9 @@ from types import SimpleNamespace
 from cudnn_conformance.backends import BACKENDS, Backend
 from cudnn_conformance.checks import solver
 from cudnn_conformance.host.gpus import Gpu, NoGpu
-from cudnn_conformance.plugin import lineup
+from cudnn_conformance.plugin import fleet, lineup
 from cudnn_conformance.runner import soak
-from cudnn_conformance.workers import card
+from cudnn_conformance.workers import card, worker
 from tests.standins import forked_workers
 
 
@@ -51,5 +51,10 @@ lineup.visible_gpus = visible_gpus
 forked_workers.install()
 # A soak's time passes as it looks at the clock, so it does the same work on any machine.
 soak.time = SimpleNamespace(monotonic=count(step=0.05).__next__)
+if "grows" in os.environ.get("STANDIN_FAULTS", ""):
+    worker.MOST_PRIVATE_BYTES = 2**29
+if "STANDIN_HOST_BYTES" in os.environ:
+    fleet.memory_of_all = lambda: int(os.environ["STANDIN_HOST_BYTES"])
+    os.sched_getaffinity = lambda pid: {*range(8)}
 if "occupies" in os.environ.get("STANDIN_FAULTS", ""):
     card.PATIENCE_SECONDS = 0.2

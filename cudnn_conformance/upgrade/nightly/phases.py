@@ -23,6 +23,8 @@ REPEATS = 20
 FUZZED_PER_SECOND = 5  # more than all the backends together get through
 LEAST_SECONDS = 1
 NOTED_EVERY_SECONDS = 5
+# The most that CUDA allows. A night compiles more kernels than its usual cache holds.
+ROOM_FOR_KERNELS = {"CUDA_CACHE_MAXSIZE": str(2**32)}
 
 
 def plan(state: State) -> Iterator[tuple[str, Phase]]:
@@ -106,7 +108,8 @@ class Phases:
 
     def spend_on(self, command: list[str]) -> int:
         """The time is noted as it passes, since a cut gives no warning."""
-        environment, began = pytest_environment(), time.time() - self.state.spent
+        environment = ROOM_FOR_KERNELS | pytest_environment()
+        began = time.time() - self.state.spent
         self.state.write(self.night)
         with subprocess.Popen(command, env=environment, preexec_fn=die_with_the_parent) as phase:
             while phase.returncode is None:
