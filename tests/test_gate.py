@@ -235,6 +235,19 @@ CHANGES = {
         0,
         [],
     ),
+    "find meets an old bad engine that it had no time for": (
+        [swept(7)],
+        [swept(7), failed(engine=7, variant="find")],
+        0,
+        [],
+    ),
+    "find meets a new bad engine that it had no time for": (
+        [swept(7)],
+        [swept(7), failed(engine=9, variant="find")],
+        1,
+        ["new-failure"],
+    ),
+    "find is lost, and not to a budget": ([passed(), passed(variant="find")], [passed()], 2, []),
     "get meets an old bad engine": (
         [swept(7), passed()],
         [swept(7), failed(engine=7)],

@@ -31,8 +31,8 @@ def night(suites, clock, monkeypatch):
     # The stand-in is timed on the host, where a busy machine would show as a slowdown.
     (suites.scratch / "gate.toml").write_text("[thresholds]\nleast_microseconds = 1000000")
 
-    def run(date, budget, *more, faults=None):
-        options = ["--date", date] * bool(date) + ["--budget", budget, "-n", "0", "--case", CASE]
+    def run(date, budget, *more, faults=None, cases=("--case", CASE)):
+        options = ["--date", date] * bool(date) + ["--budget", budget, "-n", "0", *cases]
         options += more
         options += ["--config", "gate.toml", "-p", "tests.standins.plugin", "--backend", "standin"]
         result = invoke("nightly", *options, env=suites.command_environment(faults, gpu=True))
@@ -80,7 +80,7 @@ def test_a_night_that_was_cut_off_goes_on_where_it_was(suites, night, clock, mon
         ends = (word.partition("=")[2] for word in command if "deadline=" in word)
         deadlines.extend(float(end) - clock.now for end in ends)
         code = spend_on(self, command)
-        if "--fuzz" in command and len(deadlines) == 2:
+        if "--fuzz" in command and len(deadlines) == 3:
             cut(self.folder("fuzz"), records=2)
             self.state.spent += 0.5
             self.state.write(self.night)
@@ -99,7 +99,7 @@ def test_a_night_that_was_cut_off_goes_on_where_it_was(suites, night, clock, mon
 
     clock.now += 3600  # in the scheduler's queue
     resumed = night(None, "0.025", "--resume")
-    assert deadlines == [0.75, 1.5, 1, 1]
+    assert deadlines == pytest.approx([1.35, 0.75, 1.5, 1, 1])
     assert resumed.output.count("Phase: ") == 1
     assert (resumed.folder.resolve(), resumed.description["finished"]) == (folder, True)
     assert (folder / "results.jsonl").read_bytes().startswith(tier)
@@ -129,7 +129,24 @@ def test_repeats_get_half_of_what_is_left_and_fuzzing_the_rest(seconds_a_phase, 
     for name, phase in phases.plan(state):
         planned[name] = phase.ends_at
         state.spent += seconds_a_phase
-    assert planned == {"tier": None, "find": None, "speed": None, **deadlines}
+    assert planned == {"tier": None, "speed": None, "find": 90, **deadlines}
+
+
+def test_a_short_night_trims_the_tiers_find_and_says_so(suites, night, clock):
+    def of_a_tier(date, budget):
+        return night(date, budget, "-k", "convtranspose-n3-c5-k3-in9", cases=())
+
+    assert [r["variant"] for r in of_a_tier("2027-01-01", "0.01").records] == ["", "find"]
+    invoke("accept", "--home", suites.scratch / HOME)
+    clock.now = 1
+    short = of_a_tier("2027-01-02", "0")
+    assert (short.code, [r["variant"] for r in short.records]) == (0, [""]), short.output
+    assert "tests: 1 of the phase find." in short.output
+
+
+def test_a_users_own_cases_are_never_trimmed_from_find(suites):
+    run = suites("--select", "find", "--conformance-deadline", "1", cases=[CASE])
+    assert run.verdicts == {CASE: "pass"}
 
 
 def test_a_phase_that_is_trimmed_is_still_finished(suites):

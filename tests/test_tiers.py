@@ -90,10 +90,13 @@ def test_slow_cases_are_spread_and_keep_their_backends_together(monkeypatch):
     monkeypatch.setattr(schedule, "test_of", lambda item: item)
     quick = [*map(parse_case, convs_numbered(90))]
     slow = [parse_case(f"conv-n{n}-c64-k64-in224x224-kernel3x3-fp32-nchw") for n in range(1, 11)]
-    tests = itertools.product((Check(case, None) for case in quick + slow), ("torch", "jax"))
+    huge = [parse_case(f"conv-n{n}-c64-k64-in256x256-kernel3x3-fp16-nhwc") for n in (300, 400, 500)]
+    checks = (Check(case, None) for case in quick + slow + huge)
+    tests = itertools.product(checks, ("torch", "jax"))
     order = [check.case for check, _ in schedule.slow_ones_spread(list(tests))]
     assert order[::2] == order[1::2]
-    assert [case for case in order[::2] if case not in slow] == quick
+    assert [case for case in order[::2] if case not in slow + huge] == quick
     places = sorted(map(order[::2].index, slow))
     assert places[-1] < 70
     assert min(b - a for a, b in itertools.pairwise(places)) > 3
+    assert min(a - b for a, b in itertools.pairwise(map(order[::2].index, huge))) > 25

@@ -109,7 +109,7 @@ def nightly(
     context: typer.Context,
     home: Home = HOME,
     budget: Annotated[
-        float, typer.Option(metavar="MINUTES", help="Trims only the repeats and the fuzzing.")
+        float, typer.Option(metavar="MINUTES", help="Trims find, the repeats and the fuzzing.")
     ] = 120,
     processes: Annotated[str, typer.Option("--processes", "-n", metavar="N")] = "auto",
     every_gpu: Annotated[bool, typer.Option("--every-gpu", help="Test each card.")] = False,

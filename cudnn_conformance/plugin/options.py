@@ -137,6 +137,11 @@ class Options:
     workload: dict[str, Any] | None = None  # no option, but what the case files say of the program
 
     @property
+    def may_be_trimmed(self) -> bool:
+        """A user's own cases always get their `find`, as that is how frameworks often run them."""
+        return self.deadline is not None and not (self.select == "find" and self.cases)
+
+    @property
     def has_own_cases(self) -> bool:
         return bool(self.cases or self.fuzz)
 

@@ -102,7 +102,7 @@ class Planner:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         # In the order given, so that a culprit can go first, and a fuzz run cut short has every op.
         order = {case.id: index for index, case in reversed([*enumerate(self.own_cases)])}
-        if self.options.deadline and not self.options.fuzz:  # each night trims other cases
+        if self.options.may_be_trimmed and not self.options.fuzz:  # each night trims other cases
             names = (test[0].name for test in map(test_of, items) if test)
             order = {name: scrambled(f"{self.options.night} {name}") for name in names}
         items.sort(key=lambda item: order.get(test[0].name, 0) if (test := test_of(item)) else 0)

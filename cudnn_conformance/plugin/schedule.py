@@ -11,7 +11,10 @@ from ..ops import effort
 from .planning import test_of
 
 Test = tuple[Check, str]
-SLOW_SHARE = 0.6  # of a run, over which its slow cases are spread
+# The share of a run over which each kind of case is spread. Huge ones take the card in turn, so
+# processes that got them at the same time would only wait for each other.
+SHARES = {"quick": 1, "slow": 0.6, "huge": 0.85}
+HUGE_BYTES = 2**31
 
 
 class Schedule:
@@ -34,13 +37,25 @@ class Schedule:
 
 def slow_ones_spread(items: Sequence[pytest.Item]) -> list[pytest.Item]:
     """The largest first. xdist deals out neighbours together, so quick ones go between them."""
-    quick: list[list[pytest.Item]] = []
-    slow: list[list[pytest.Item]] = []
+    kinds: dict[str, list[list[pytest.Item]]] = {kind: [] for kind in SHARES}
     for _, group in groupby(items, lambda item: (test := test_of(item)) and test[0].name):
-        own = list(group)
-        is_slow = any(test[0].is_slow for test in map(test_of, own) if test)
-        (slow if is_slow else quick).append(own)
-    slow.sort(key=lambda own: -max(effort(t[0].case).whole for t in map(test_of, own) if t))
-    placed = [(i / len(quick), own) for i, own in enumerate(quick)]
-    placed += [(SLOW_SHARE * (i + 0.5) / len(slow), own) for i, own in enumerate(slow)]
+        kinds[kind_of(own := list(group))].append(own)
+    for kind in ("slow", "huge"):
+        kinds[kind].sort(key=lambda own: -max(effort(c.case).whole for c in checks_of(own)))
+    placed = [
+        (SHARES[kind] * (index + 0.5) / len(groups), own)
+        for kind, groups in kinds.items()
+        for index, own in enumerate(groups)
+    ]
     return [item for _, own in sorted(placed, key=lambda pair: pair[0]) for item in own]
+
+
+def kind_of(items: Sequence[pytest.Item]) -> str:
+    slow = [check for check in checks_of(items) if check.is_slow]
+    if any(check.case.least_bytes > HUGE_BYTES for check in slow):
+        return "huge"
+    return "slow" if slow else "quick"
+
+
+def checks_of(items: Sequence[pytest.Item]) -> list[Check]:
+    return [test[0] for test in map(test_of, items) if test]

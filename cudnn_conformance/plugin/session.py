@@ -199,7 +199,7 @@ class ConformanceSession:
         if self.unusable:
             self.breaker.stopped, self.breaker.diagnoses = True, [self.unusable]
             raise pytest.UsageError(printable(self.unusable))
-        if self.options.deadline and time.time() > self.options.deadline:
+        if self.options.may_be_trimmed and time.time() > (self.options.deadline or 0):
             pytest.skip(TRIMMED)
         if (backend, check.suite) in self.breaker.given_up:
             pytest.skip(f"every {check.suite} case fails the same way in {backend}")

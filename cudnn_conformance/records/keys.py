@@ -45,10 +45,14 @@ class Key(NamedTuple):
         return "compiled" in self.variant.split(",")
 
     @property
+    def is_find(self) -> bool:
+        return "find" in self.variant.split(",")
+
+    @property
     def is_by_timing(self) -> bool:
         """Such a test may take another engine each time that it runs."""
         is_autotuned = self.backend == "jax" and self.is_compiled
-        return self.suite == "selection" or "find" in self.variant.split(",") or is_autotuned
+        return self.suite == "selection" or self.is_find or is_autotuned
 
     @property
     def label(self) -> str:

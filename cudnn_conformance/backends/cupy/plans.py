@@ -1,9 +1,9 @@
 """What cuDNN offers for one pass of a convolution, and a plan for each offer."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise, starmap
 
 import cupy
 
@@ -116,18 +116,19 @@ class Offer:
 
     def seconds(self, engine: Engine, addresses: Mapping[str, int]) -> float:
         """The least of a few timings on the device, after a launch that loads the kernel."""
-        plan, least = self.plan(engine), math.inf
+        plan = self.plan(engine)
         workspace = Arena().workspace(plan.workspace_bytes)
         launch = plan.launcher(addresses, workspace.address)
         launch()
-        for _ in range(TIMINGS):
-            began, ended = cupy.cuda.Event(), cupy.cuda.Event()
-            began.record()
+        # One wait for all, since each costs a turn on a card that other processes use too.
+        marks = [cupy.cuda.Event() for _ in range(TIMINGS + 1)]
+        for mark in marks[:-1]:
+            mark.record()
             for _ in range(LAUNCHES_PER_TIMING):
                 launch()
-            ended.record()
-            ended.synchronize()
-            least = min(least, cupy.cuda.get_elapsed_time(began, ended))
+        marks[-1].record()
+        marks[-1].synchronize()
+        least = min(starmap(cupy.cuda.get_elapsed_time, pairwise(marks)))
         return least / LAUNCHES_PER_TIMING / 1000
 
 

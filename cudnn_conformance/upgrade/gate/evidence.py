@@ -128,6 +128,8 @@ def losses(before: Run, after: Run) -> Iterator[str]:
     for backend in sorted({key.backend for key in before.tests} - backends):
         yield f"the backend {backend} is lost: it has no record in {after.folder}"
     lost = [key for key in lost if key.backend in backends and key.model in models[1]]
+    if trimmed_from_find(after):
+        lost = [key for key in lost if not key.is_find]
     if lost:
         named = "; ".join(key.label for key in lost[:NAMED_TESTS])
         yield f"lost from {after.folder}: {tests(len(lost))}, such as {named}"
@@ -155,7 +157,8 @@ def untested(run: Run) -> dict[str, list[str]]:
         "calls without an id": [*(run.workload.without_id if run.workload else ())],
         "engines": untested_engines(run),
         "tests": [
-            f"{key.label}, out of memory" for key, test in run.tests.items() if test.is_starved
+            *(f"{count:,} of the phase find" for count in [trimmed_from_find(run)] if count),
+            *(f"{key.label}, out of memory" for key, test in run.tests.items() if test.is_starved),
         ],
     }
 
@@ -175,6 +178,14 @@ def left_out_phases(run: Run) -> list[str]:
         "fuzzing": any(options.get("fuzz") for options in ran),
     }
     return [phase for phase, has in has_run.items() if not has]
+
+
+def trimmed_from_find(run: Run) -> int:
+    """The tests for which a night's budget left no time. The sweep has run their engines."""
+    parts = zip(run.options, parts_of(run.description), strict=False)
+    return sum(
+        part.get("trimmed") or 0 for options, part in parts if options.get("select") == "find"
+    )
 
 
 def in_words(not_tested: dict[str, list[str]]) -> str:

@@ -51,14 +51,15 @@ class Failures:
     def novelty(self, key: Key, old: Test | None, new: Test, seen: Seen) -> str | None:
         """What the baseline had instead, unless the failure is an old one."""
         symptom = seen.symptom
+        is_bad_engine = key.is_by_timing and on_its_engine(key, symptom) in self.bad_engines
         if old is None:
             is_shown = (key.model, symptom.known or symptom.resembles) in self.issues_shown
-            if is_shown or (new.is_fuzzed and symptom.known):
+            if is_shown or is_bad_engine or (new.is_fuzzed and symptom.known):
                 return None
             return "a fuzzed case" if new.is_fuzzed else "a new test, without a baseline"
         if was := (old.failures or {}).get(symptom.identity):
             return self.worsening(was, old, seen, new)
-        if key.is_by_timing and on_its_engine(key, symptom) in self.bad_engines:
+        if is_bad_engine:
             return None
         others = (was.symptom for was in old.seen)
         if effects := {s.effect: 0 for s in others if s.engine == symptom.engine or not s.swept}:

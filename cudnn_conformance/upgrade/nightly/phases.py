@@ -19,6 +19,7 @@ from ...plugin.options import MAX_FUZZ
 from ...records.folder import RESULTS_FILE, RUN_FILE, FolderError, RunFolder, now, read_description
 from .state import ANEW, Phase, State, is_finished
 
+FIND_ENDS = 0.9  # of the budget
 REPEATS = 20
 FUZZED_PER_SECOND = 5  # more than all the backends together get through
 LEAST_SECONDS = 1
@@ -31,9 +32,9 @@ def plan(state: State) -> Iterator[tuple[str, Phase]]:
     """Each phase is planned once the one before it has ended."""
     nightly = ["--tier", "nightly"]
     yield "tier", Phase([*nightly, "--engines", "all"])
-    timed = ",".join(name for name, kind in CASE_TYPES.items() if kind.convolves)
-    yield "find", Phase([*nightly, "--select", "find", "--suite", timed])
     yield "speed", Phase([*nightly, "--speed", "--benchmark-quiet"])
+    timed = ",".join(name for name, kind in CASE_TYPES.items() if kind.convolves)
+    yield "find", Phase([*nightly, "--select", "find", "--suite", timed], FIND_ENDS * state.budget)
 
     if (left := state.budget - state.spent) > LEAST_SECONDS or "repeats" in state.phases:
         # With the tier's data, or a result near its bound could fail on some nights only.
@@ -92,8 +93,9 @@ class Phases:
             raise FolderError(f"The night cannot go on; {ANEW}.")
         if not (folder / RUN_FILE).exists():
             self.never_began(name, code)
-        is_idle = code == pytest.ExitCode.NO_TESTS_COLLECTED
-        self.state.phases[name].is_empty = is_idle and not read_description(folder)["planned"]
+        if code == pytest.ExitCode.NO_TESTS_COLLECTED:
+            run = read_description(folder)
+            self.state.phases[name].is_empty = not (run["planned"] or run.get("trimmed"))
         self.state.write(self.night)
 
     def command(self, name: str) -> list[str]:
