@@ -62,6 +62,19 @@ def test_an_engine_out_of_memory_gets_the_card_to_itself(direct):
     assert "Allocation errors excused, as too little memory was free: 3, in 1 test." in run.output
 
 
+def test_a_large_workspace_waits_until_all_other_tests_are_done(direct):
+    pools = [f"pool-max-n{n}-c1-in4-kernel2-fp32-nchw" for n in range(1, 21)]
+    faults = {"fwd:9": "large", "dgrad:7": "wrong"}
+    run = direct("--engines", "all", "-n", 2, cases=[CONV, *pools], faults=faults)
+    *others, last = run.records
+    assert (last["case"], last["variant"], len(others)) == (CONV, "all-engines", 41)
+    assert (last["engines"]["fwd"]["ran"]["9"], last["engines"]["fwd"]["not_run"]) == (1, {})
+    assert (list(failures(last)), last["excused_allocations"]) == (["dgrad:7"], 1)
+
+    alone = swept(direct("--engines", "all", faults=faults))
+    assert (alone["engines"], alone["excused_allocations"]) == (last["engines"], 0)
+
+
 def test_a_knob_that_is_newer_than_the_binding_survives_a_sweep_and_a_pin(direct):
     record = swept(direct("--engine", "dgrad:7", faults={"knob": 99, "dgrad:7": "wrong"}))
     assert [engine["knobs"] for engine in record["failed_engines"]] == [{"99": 1}, {"99": 2}]

@@ -54,3 +54,18 @@ def test_a_worker_that_has_grown_is_replaced_between_tests_and_only_then(suites)
     run = suites("--repeat", 2, cases=cases, faults={cases[1]: "grows"})
     assert [(r["verdict"], r["attempts"]) for r in run.records] == [("pass", 2)] * 4
     assert len(suites.worker_pids) == 2
+
+
+def test_a_worker_that_keeps_much_of_a_shared_card_is_replaced(suites):
+    def workers(*options):
+        before = len(suites.worker_pids)
+        suites(*options, cases=convs_numbered(6), faults={"conv-*": "hoards"}, gpu=True)
+        return len(suites.worker_pids) - before
+
+    assert (workers(), workers("-n", 2)) == (1, 1 + 6)
+
+
+@pytest.mark.parametrize(("fault", "code"), [("crowded out", 0), ("once", 1)])
+def test_a_start_beside_other_processes_is_tried_again(suites, fault, code):
+    run = suites("-n", 2, cases=convs_numbered(4), faults={"start": fault}, gpu=True)
+    assert (run.code, len(run.records)) == (code, 0 if code else 4), run.output

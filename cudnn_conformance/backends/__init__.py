@@ -5,7 +5,8 @@ op, named like the op. Its `run` uploads a case's inputs and returns an iterator
 launches one pass, in the order of `case.passes`, without waiting for it, and yields a function that
 fetches the pass's results as NumPy arrays with channels first. A backend raises `Unsupported` for a
 case that the framework cannot express. An iterator that is `Repeatable` can be timed without
-another upload. An op without a file is unsupported.
+another upload. An op without a file is unsupported. The package may have a `tidy()`, which gives
+spare memory back to the card, and returns the bytes that it still holds.
 
 The x and dy of a folded case come small. A backend grows them on the device, and returns a survey
 in place of y and dx; `huge.Arrays` does both.

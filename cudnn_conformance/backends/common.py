@@ -18,6 +18,7 @@ CACHED_CASES = 8
 # A backend that compiles is given this many at once.
 COMPILED_AHEAD = 48
 DROPOUT_SEED = 20
+KEPT_BYTES = 2**30  # of the card, in an allocator that can be emptied
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Settings:
     find: bool = False  # choose algorithms by timing them, not by cuDNN's heuristics
     cache: str | None = None  # the folder in which programs may be kept
     card: str = ""  # its model and driver
+    has_neighbours: bool = False  # other processes of the run may need the card's memory
 
 
 class Unsupported(Exception):

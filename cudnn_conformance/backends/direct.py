@@ -27,6 +27,7 @@ class Memory:
     padded: bool = False  # activations have gaps between their rows
     workspace_limit: float = float("inf")
     poison: Poison = field(default=Poison(), compare=False)  # no plan depends on it
+    reserve: int = field(default=0, compare=False)  # of the card, which a workspace must leave free
 
 
 USUAL_MEMORY = Memory()
@@ -37,6 +38,10 @@ class Offence:
     kind: Kind
     buffer: str | None
     text: str
+
+
+class NoRoom(Exception):
+    """A workspace would leave less than the reserve."""
 
 
 class Trespass(Exception):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from ..backends.direct import Memory
 from ..cases import Case
@@ -27,6 +27,7 @@ class Context:
     deterministic: bool = False
     solver: Solver = field(default_factory=Solver)
     card: Card | None = None  # if other processes may share it
+    half_done: dict["Check", Any] = field(default_factory=dict)  # of tests that were postponed
 
 
 @dataclass(frozen=True)

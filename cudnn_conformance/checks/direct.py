@@ -1,6 +1,9 @@
 """Checks that need cuDNN called directly: in unusual memory, and on one engine after another."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 from ..backends import BACKENDS
@@ -11,6 +14,7 @@ from ..libcudnn import Engine
 from ..libcudnn.heuristics import MODES
 from ..numerics import Trial, Verdict
 from ..ops import OPS, planted_trials, trials_of
+from ..workers.card import Postponed
 from ..workers.messages import Fault, Invocation
 from ..workers.worker import Worker
 from .answers import Puzzle
@@ -111,20 +115,31 @@ class EngineCheck(MemoryCheck):
             return early.judgement
 
     def sweep(self, worker: Worker, context: Context) -> Judgement:
-        engines, broken = ([*self.suspects], []) if self.suspects else self.engines(worker, context)
-        if not engines and not broken:
+        sweeper_of = cache(partial(self.sweeper, worker, context))
+        if self in context.half_done:
+            broken, by_case = context.half_done.pop(self)
+        else:
+            engines, broken = (
+                (self.suspects, []) if self.suspects else self.engines(worker, context)
+            )
+            by_case = {c: sweeper_of(c).run_once(own) for c, own in self.by_case(engines).items()}
+        if not by_case and not broken:
             reason = f"cuDNN offers no engine for {' and '.join(self.variant)}"
             return Judgement(Verdict.UNSUPPORTED, [reason], coverage={})
-        by_case: dict[Case, list[Engine]] = {}
+        try:
+            by_case = {case: sweeper_of(case).with_room(own) for case, own in by_case.items()}
+        except Postponed:
+            context.half_done[self] = broken, by_case
+            raise
+        for case in () if self.suspects else by_case:
+            sweeper_of(case).find_causes(by_case[case])
+        return summed(self.case, [*broken, *chain(*by_case.values())])
+
+    def by_case(self, engines: Iterable[Engine]) -> dict[Case, list[Engine]]:
+        grouped: dict[Case, list[Engine]] = {}
         for engine in engines:
-            by_case.setdefault(self.swept_case(engine.operation), []).append(engine)
-        outcomes = []
-        for case, own in by_case.items():
-            sweeper = self.sweeper(worker, context, case)
-            outcomes += (ran := sweeper.run(own))
-            if not self.suspects:
-                sweeper.find_causes(ran)
-        return summed(self.case, [*broken, *outcomes])
+            grouped.setdefault(self.swept_case(engine.operation), []).append(engine)
+        return grouped
 
 
 @dataclass(frozen=True)

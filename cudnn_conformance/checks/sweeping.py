@@ -18,6 +18,7 @@ from .judge import Judgement, judge_fault
 # Huge and finite in every type. A maximum ignores a NaN, and a stray write of one would hide.
 LARGE_BYTE = 0x7B
 CONTEXT_BYTES = 2**31  # what a worker holds of the card before it has any tensor, at most
+RESERVED = 8  # one in so many of a card's bytes stay free for the other processes
 SWAYED_BY = {
     "beside": "The result depends on what lies beside an input.",
     "workspace": "The result depends on what lay in the workspace.",
@@ -54,43 +55,50 @@ class Sweeper:
     case: Case
     trials: Sequence[Trial]
     memory: Memory
+    is_alone: bool = False  # on the card, or as nearly as it can be
 
     def run(self, engines: Sequence[Engine]) -> list[Outcome]:
+        return self.with_room(self.run_once(engines))
+
+    def with_room(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
         """An engine that is out of memory gets the card to itself, unless that cannot be enough."""
-        outcomes = dict(zip(engines, self.run_once(engines), strict=True))
+        latest = {outcome.engine: outcome for outcome in outcomes}
 
         def starved() -> list[Engine]:
-            return [engine for engine, outcome in outcomes.items() if is_starved(outcome)]
+            return [engine for engine, outcome in latest.items() if is_starved(outcome)]
 
         def all_fit() -> bool:
             self.worker.close()  # and with it all that its allocator has kept
-            for again in self.run_once(starved()):
-                again.excused_allocations += outcomes[again.engine].excused_allocations
-                outcomes[again.engine] = again
+            for again in replace(self, is_alone=True).run_once(starved()):
+                again.excused_allocations += latest[again.engine].excused_allocations
+                latest[again.engine] = again
             return not starved()
 
-        if card := self.context.card:
-            card.may_postpone &= not any(own.judgement.failed for own in outcomes.values())
-            if starved():
-                card.make_room(all_fit, len(starved()))
-        return [*outcomes.values()]
+        if self.context.card and starved():
+            self.context.card.make_room(all_fit)
+        return [*latest.values()]
 
     def is_too_large(self, declined: Declined) -> bool:
-        """For any card of this model, beside the tensors of every fill and a CUDA context."""
+        """For any card of this model, beside the tensors and a CUDA context."""
         asked, gpu = bytes_asked(declined.reason), self.context.gpu
-        staged = 1 if is_folded(self.case) else len(self.trials)
-        beside = staged * self.case.least_bytes + CONTEXT_BYTES
+        beside = self.case.least_bytes + CONTEXT_BYTES
         return bool(asked and gpu and asked + beside > gpu.memory_bytes)
 
+    @property
+    def reserve(self) -> int:
+        """What its workspaces must leave of the card."""
+        is_shared = self.worker.settings.has_neighbours and not self.is_alone
+        return self.context.gpu.memory_bytes // RESERVED if is_shared and self.context.gpu else 0
+
     def run_once(self, engines: Sequence[Engine], **poison: int) -> list[Outcome]:
-        usual = memories(self.case, self.memory, len(self.trials))
+        usual = memories(self.case, replace(self.memory, reserve=self.reserve), len(self.trials))
         poisoned = (replace(memory, poison=replace(memory.poison, **poison)) for memory in usual)
         fills = list(zip((trial.inputs for trial in self.trials), poisoned, strict=True))
         outcomes: dict[Engine, Outcome] = {}
         while pending := [engine for engine in engines if engine not in outcomes]:
             if self.worker.closed:
                 self.worker.start()
-            for outcome in self.until_a_fault(Sweep(self.case, fills, pending)):
+            for outcome in self.until_a_fault(Sweep(self.case, fills, pending, self.is_alone)):
                 outcomes[last := outcome.engine] = outcome
             if self.worker.closed:
                 # Its other configurations would each cost a worker too, and might hang the card.

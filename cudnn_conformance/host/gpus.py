@@ -2,12 +2,15 @@
 
 import ctypes
 import socket
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import pynvml
+
+POLL_SECONDS = 0.2
 
 
 class NoGpu(Exception):
@@ -28,6 +31,14 @@ class Gpu:
         """Of a MIG instance, the driver tells that of the whole card or nothing."""
         free = self.ask(lambda card: pynvml.nvmlDeviceGetMemoryInfo(card).free)
         return free and min(free, self.memory_bytes)
+
+    def wait_until_free(self, size: int, seconds: float) -> None:
+        """Or until the time is up."""
+        deadline = time.monotonic() + seconds
+        while (free := self.free_bytes()) is not None and free < size:
+            if time.monotonic() > deadline:
+                return
+            time.sleep(POLL_SECONDS)
 
     def ecc_errors(self) -> dict[str, int] | None:
         """Counts since the driver was loaded."""

@@ -14,11 +14,9 @@ import pytest
 from ..backends import BACKENDS
 from ..host.gpus import Gpu, NoGpu
 from ..host.memory import memory_of_all
-from ..workers.worker import MOST_PRIVATE_BYTES
+from ..workers.worker import CARD_BYTES, MOST_PRIVATE_BYTES
 from . import lineup
 
-# What one backend's worker holds of a card: its context, cuDNN's kernels, and a large case.
-WORKER_BYTES = 2 * 2**30
 PYTEST_BYTES = 2**30  # of the host, for a process's tests and references
 
 
@@ -53,7 +51,7 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
     named = " ".join(config.option.backend).replace(",", " ").split()
     backends = len(named) or sum(backend.installed for backend in BACKENDS.values())
     free = min(gpu.memory_bytes if (f := gpu.free_bytes()) is None else f for gpu in gpus)
-    per_card = max(free // (WORKER_BYTES * max(backends, 1)), 1)
+    per_card = max(free // (CARD_BYTES * max(backends, 1)), 1)
     on_the_host = max(memory_of_all() // (MOST_PRIVATE_BYTES * backends + PYTEST_BYTES), 1)
     return min(per_card * len(gpus), on_the_host, len(os.sched_getaffinity(0)))
 

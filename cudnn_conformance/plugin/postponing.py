@@ -31,9 +31,13 @@ class Postponer:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
+        self.card.begin_work()
         self.card.may_postpone = nextitem is not None
         self.run(item, nextitem)
         if nextitem is None:
+            self.card.end_work()
+            if self.waiting:
+                self.card.wait_for_all_work()
             xdist, place = self.schedule.xdist, self.schedule.places[item]
             while self.waiting and not (item.session.shouldfail or item.session.shouldstop):
                 xdist.item_index = self.schedule.places[self.waiting[0]]  # it labels the reports

@@ -137,7 +137,7 @@ class ConformanceSession:
         self.cores = max(1, self.cores // seat.of)
         os.environ.setdefault("OMP_NUM_THREADS", str(self.cores))
         self.lineup = Lineup.from_json(handed["conformance_lineup"]).seated(seat.number)
-        self.pool.gpu = self.lineup.gpu
+        self.pool.gpu, self.pool.has_neighbours = self.lineup.gpu, seat.of > 1
         if seat.is_local:
             self.pool.bytecode = str(Path(self.locks, "bytecode"))
         else:

@@ -102,8 +102,7 @@ class Runner:
             if not tally.attempts:
                 raise
             self.start_error = error  # the failure that broke the machine keeps its record
-        except Postponed as wait:
-            tally.excused_allocations += wait.engines
+        except Postponed:
             self.postponed[check, backend] = tally
             raise
         except KeyboardInterrupt:

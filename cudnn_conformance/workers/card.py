@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from .pool import WorkerPool
@@ -14,11 +13,8 @@ POLL_SECONDS = 0.05
 PATIENCE_SECONDS = 5  # with the tests of other processes, before a case tries to fit beside them
 
 
-@dataclass(eq=False)
 class Postponed(Exception):
     """The test at hand needs the card to itself, and can wait for that."""
-
-    engines: int  # of a sweep, which ran out of memory
 
 
 class Card:
@@ -27,8 +23,8 @@ class Card:
     def __init__(self, folder: Path, pool: WorkerPool) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.pool, self.may_postpone = pool, False
-        self.gate, self.use, self.room = (
-            (folder / name).open("a+") for name in ("gate", "use", "room")
+        self.gate, self.use, self.room, self.work = (
+            (folder / name).open("a+") for name in ("gate", "use", "room", "work")
         )
 
     def share(self) -> None:
@@ -41,11 +37,11 @@ class Card:
         fcntl.flock(self.use, fcntl.LOCK_SH)
         fcntl.flock(self.gate, fcntl.LOCK_UN)
 
-    def make_room(self, fits: Callable[[], bool], engines: int = 0) -> None:
+    def make_room(self, fits: Callable[[], bool]) -> None:
         """Try again once the others have had a moment to leave, and then once they all have."""
         if self.may_postpone:
             self.pool.finish()  # a worker keeps what it got before it ran out
-            raise Postponed(engines)
+            raise Postponed
         for patience in (PATIENCE_SECONDS, math.inf):
             with self.to_itself(patience) as is_alone:
                 if fits() or is_alone:
@@ -83,6 +79,19 @@ class Card:
         finally:
             fcntl.flock(self.room, fcntl.LOCK_UN)
 
+    def begin_work(self) -> None:
+        fcntl.flock(self.work, fcntl.LOCK_SH)
+
+    def end_work(self) -> None:
+        """Only what this process has postponed is left."""
+        fcntl.flock(self.work, fcntl.LOCK_UN)
+
+    def wait_for_all_work(self) -> None:
+        """Taking the card any sooner would have the others start their workers again and again."""
+        self.leave()
+        fcntl.flock(self.work, fcntl.LOCK_EX)
+        fcntl.flock(self.work, fcntl.LOCK_UN)
+
     def leave(self) -> None:
         self.pool.finish()
         fcntl.flock(self.room, fcntl.LOCK_UN)  # whoever waits for it is using the card
@@ -90,5 +99,5 @@ class Card:
 
     def close(self) -> None:
         self.pool.close()
-        for lock in (self.gate, self.use, self.room):
+        for lock in (self.gate, self.use, self.room, self.work):
             lock.close()

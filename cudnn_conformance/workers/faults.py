@@ -5,7 +5,7 @@ import traceback
 from pathlib import Path
 
 from ..backends.common import Unsupported
-from ..backends.direct import Trespass
+from ..backends.direct import NoRoom, Trespass
 from ..host.launch import PACKAGE
 from ..libcudnn.status import CudnnError, find_status
 from ..numerics import Verdict
@@ -29,6 +29,8 @@ def fault_of(
         return Fault(Verdict.UNSUPPORTED, legible(str(error)), find_status(message))
     if isinstance(error, NoStopwatch):
         return BackendBug(str(error))
+    if isinstance(error, NoRoom):
+        return Fault(Verdict.ERROR, message, out_of_memory=True)
     if isinstance(error, Trespass):
         return Fault(Verdict.MISMATCH, str(error), offences=error.offences)
     is_refusal = may_refuse and not raised_here(error)

@@ -72,6 +72,7 @@ class Sweep:
     case: Case
     fills: list[tuple[Tensors, Memory]]
     engines: list[Engine]
+    fill_by_fill: bool = False  # slower, but it takes one workspace at a time
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,8 @@ class Invocation:
 @dataclass(frozen=True)
 class Done:
     """Ends each answer, once the worker has freed what it used: freeing can hang too."""
+
+    held_bytes: int = 0  # of the card, where others may need them
 
 
 @dataclass(frozen=True)

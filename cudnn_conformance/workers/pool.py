@@ -26,6 +26,7 @@ class WorkerPool:
         self.cudnn: str | None = None
         self.cache: str | None = None
         self.bytecode: str | None = None
+        self.has_neighbours = False
         self.pythons: dict[str, str] = {}
         self.workers: dict[Key, Worker] = {}
         self.lanes = Lanes()
@@ -38,6 +39,7 @@ class WorkerPool:
             deterministic=self.deterministic,
             find=self.find,
             cache=self.cache,
+            has_neighbours=self.has_neighbours,
             card=f"{gpu.model} {gpu.memory_bytes} {gpu.driver}" if gpu else "",
         )
 

@@ -28,7 +28,7 @@ def main(module: str, descriptor: str, parent: str, cudnn: str = "") -> None:
     try:
         if cudnn:
             candidate.preload(Path(cudnn))
-        server = Server(import_module(module), connection.recv())
+        server = Server(import_module(module), settings := connection.recv())
         if cudnn:
             server.check_runs_on(Path(cudnn))
     except candidate.CandidateError as error:
@@ -43,7 +43,7 @@ def main(module: str, descriptor: str, parent: str, cudnn: str = "") -> None:
             while True:
                 for message in server.answer(connection.recv()):
                     connection.send(message)
-                connection.send(Done())
+                connection.send(Done(server.tidy() if settings.has_neighbours else 0))
 
 
 if __name__ == "__main__":

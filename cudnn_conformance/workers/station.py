@@ -1,7 +1,9 @@
 """What every kind of request works with: the backend, and cuDNN's log."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from ..backends.common import Fetch, Passes, file_for
@@ -27,6 +29,12 @@ class Station:
         if stage := getattr(file_for(self.backend, case), "stage", None):
             return stage(case, inputs, memory)
         return partial(self.start, case, inputs, memory)
+
+    def tidy(self) -> int:
+        """The bytes of the card that it still holds."""
+        with suppress(Exception):  # its context may be broken, which the test has told of
+            return getattr(import_module(self.backend), "tidy", int)()
+        return 0
 
     def complaints(self) -> list[str]:
         return self.witness.take_complaints() if self.witness else []

@@ -13,12 +13,13 @@ from .station import Station, fetched
 
 
 def run_sweep(station: Station, sweep: Sweep) -> Iterator[Staged | list[PassResult] | Declined]:
-    fits_at_once = not is_folded(sweep.case)
+    fits_at_once = not (sweep.fill_by_fill or is_folded(sweep.case))
     stages = [station.stage(sweep.case, *fill) for fill in sweep.fills if fits_at_once]
     yield Staged()
     heard: set[str | None] = set()
     repeats = Repeats()
     for engine in sweep.engines:
+        station.tidy()  # of the engine before, which may have taken tens of gigabytes
         # The call names a graph engine, so one of those per pass is proof enough. Only the log
         # tells which engine is behind an algorithm.
         listening = isinstance(engine.name, str) or engine.operation not in heard

@@ -38,8 +38,11 @@ from .messages import (
 )
 
 START_SECONDS = 300
+STARTS_BESIDE_OTHERS = 4  # any of them may have filled the card for a moment
 # cuDNN and the frameworks keep every kernel and plan that they have used, so a worker only grows.
 MOST_PRIVATE_BYTES = 2 * 2**30
+# What a worker holds of a card: its context, cuDNN's kernels, and a large case.
+CARD_BYTES = 2 * 2**30
 STDERR_TAIL_BYTES = 4000
 # XLA prints a long backtrace after its reason for aborting.
 FAILED_CHECK, BACKTRACE_BYTES = re.compile(r"Check failed: .{1,300}"), 2**16
@@ -76,6 +79,7 @@ class Worker:
         self.history: list[Any] = []  # the checks that it has run
         self.compiled: set[Any] = set()  # the cases of its latest `Compile`
         self.has_raised = False
+        self.held_bytes = 0  # of the card, after its latest answer
         self.begun: Job | None = None  # sent ahead of its turn
         self.stderr = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self.connection, theirs = Pipe()
@@ -93,16 +97,24 @@ class Worker:
             )
 
     def ready(self) -> Framework:
-        if self.framework is None:
-            message = self.receive(START_SECONDS, time.monotonic())
-            if isinstance(message, Fault):
-                last_words = self.stderr_tail().partition("Fatal Python error")[0].splitlines()[-3:]
-                message = StartFailure(": ".join([message.message, *last_words]))
-            if isinstance(message, StartFailure):
-                self.close()
-                raise StartError(self.backend, message)
-            self.framework = message
+        starts = STARTS_BESIDE_OTHERS if self.gpu and self.settings.has_neighbours else 1
+        while self.framework is None:
+            if isinstance(greeting := self.greeting(), Framework):
+                self.framework = greeting
+                break
+            self.close()
+            if not (self.gpu and (starts := starts - 1)):
+                raise StartError(self.backend, greeting)
+            self.gpu.wait_until_free(CARD_BYTES, START_SECONDS / STARTS_BESIDE_OTHERS)
+            self.start()
         return self.framework
+
+    def greeting(self) -> Framework | StartFailure:
+        message = self.receive(START_SECONDS, time.monotonic())
+        if isinstance(message, Fault):
+            last_words = self.stderr_tail().partition("Fatal Python error")[0].splitlines()[-3:]
+            return StartFailure(": ".join([message.message, *last_words]))
+        return message
 
     @property
     def is_idle(self) -> bool:
@@ -110,7 +122,8 @@ class Worker:
 
     @property
     def is_overgrown(self) -> bool:
-        return self.is_idle and resident_bytes(self.process.pid).private > MOST_PRIVATE_BYTES
+        on_the_host = resident_bytes(self.process.pid).private
+        return self.is_idle and (on_the_host > MOST_PRIVATE_BYTES or self.held_bytes > CARD_BYTES)
 
     def send(self, request: Request) -> None:
         self.ready()
@@ -157,7 +170,10 @@ class Worker:
             self.send(request)
         self.begun = None
         began, fault = time.monotonic(), None
-        while not self.closed and not isinstance(message := self.receive(timeout, began), Done):
+        while not self.closed:
+            if isinstance(message := self.receive(timeout, began), Done):
+                self.held_bytes = message.held_bytes
+                break
             if isinstance(message, BackendBug):
                 self.close()
                 traceback = printable_lines(message.traceback)
@@ -239,6 +255,7 @@ def environment(backend: Backend, settings: Settings, gpu: Gpu | None) -> dict[s
     if gpu and not variables.get("CUDA_VISIBLE_DEVICES", "").startswith("MIG"):
         variables["CUDA_VISIBLE_DEVICES"] = gpu.uuid
     variables.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # or idle threads spin on the others' cores
+    variables.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")  # compilers fault in pages
     if settings.device == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = ""
     if settings.deterministic:

@@ -72,6 +72,8 @@ def start(settings):
             os.abort()
         case "once" if len(list(STATE.glob("*.pid"))) > 1:
             raise RuntimeError("the GPU has fallen off the bus")
+        case "crowded out" if len(list(STATE.glob("*.pid"))) > 1 and first_time("crowded out"):
+            raise RuntimeError("no supported devices found for platform CUDA")
         case "slow":
             time.sleep(2)
     allocation.free_on_the_host = lambda: FAULTS.get("free bytes", 2**30)
@@ -79,6 +81,10 @@ def start(settings):
     discovery.path_of = lambda cudnn: PATH
     stopwatch.on_the_device = lambda cuda_major: nullcontext(stopwatch.on_the_host)
     return "1.0"
+
+
+def tidy():
+    return 2**32 * ("hoards" in scars)
 
 
 def solve(case, inputs):
@@ -222,8 +228,8 @@ def commit(fault, results):
             raise Unsupported("not in this framework")
         case "typo":
             results["xd"]
-        case "poison":
-            scars.add("poison")
+        case "poison" | "hoards":
+            scars.add(fault)
         case "grows":
             hoard.append(np.ones(2**28, np.uint8))
         case "sticky":

@@ -116,6 +116,8 @@ class Standin(Cudnn):
             node["workspace"] = ENGINES[node["engine"]][1]
             if fault == "greedy":
                 node["workspace"] = 2**40
+            if fault == "large":
+                node["workspace"] = 2**30 + 1  # it fits, and leaves the others too little
             if fault == "hungry" or (fault == "hungry once" and first_time("hungry")):
                 node["workspace"] = 2**31  # more than is free, and less than the card has
 

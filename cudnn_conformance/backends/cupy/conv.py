@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-import cupy
 import numpy as np
 
 from ...cases import FLOAT32, Tensors
@@ -17,7 +16,6 @@ from .memory import Arena
 from .plans import Offer, offer_for, roles
 from .tensors import Tensor
 
-KEPT_BYTES = 2**30
 # Per pass of a case: its result, and the input that has the same shape.
 RESULTS = {"fwd": ("y", "dy"), "dgrad": ("dx", "x"), "wgrad": ("dw", "w")}
 
@@ -93,9 +91,6 @@ class Operands:
 
 def engines(case: Conv, memory: Memory, source: Engine) -> list[Engine]:
     """`source` names the pass, and a heuristic mode or the legacy calls."""
-    # Some engines want gigabytes of workspace, which the other processes of a run need too.
-    if (allocator := cupy.get_default_memory_pool()).total_bytes() > KEPT_BYTES:
-        allocator.free_all_blocks()
     return offer_for(case, source.operation, memory).engines(MODES.get(str(source.name)))
 
 

@@ -13,7 +13,7 @@ from ...libcudnn import CudnnError, discovery
 from ...libcudnn.binding import Cudnn, one_and_zero
 from ...libcudnn.constants import MathType
 from ...numerics import Kind
-from ..common import Settings
+from ..common import KEPT_BYTES, Settings
 from ..direct import Offence, Trespass
 
 T = TypeVar("T")
@@ -26,6 +26,12 @@ def start(settings: Settings) -> str:
     cupy.cuda.Device().synchronize()
     _ = cudnn().handle
     return cupy.__version__
+
+
+def tidy() -> int:
+    if (allocator := cupy.get_default_memory_pool()).total_bytes() > KEPT_BYTES:
+        allocator.free_all_blocks()
+    return allocator.total_bytes()
 
 
 def settings() -> Settings:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
+import cupy
 import numpy as np
 
 from ...cases import Float, Padding, SpatialCase, Tensors, is_repeated
-from ..common import Fetch
-from ..direct import USUAL_MEMORY, Memory, Trespass
+from ..common import KEPT_BYTES, Fetch
+from ..direct import USUAL_MEMORY, Memory, NoRoom, Trespass
 from ..layouts import has_padding
 from .buffers import Buffer
 from .huge import HugeTensor
@@ -71,7 +72,9 @@ class Arena:
         return y
 
     def workspace(self, size: int, name: str = "the workspace") -> Buffer:
-        poison = self.memory.poison
+        poison, reserve = self.memory.poison, self.memory.reserve
+        if reserve and size > KEPT_BYTES and cupy.cuda.runtime.memGetInfo()[0] < size + reserve:
+            raise NoRoom(f"allocating {size:,} bytes would leave other processes too little")
         self.buffers.append(Buffer(name, size, poison, poison.workspace))
         return self.buffers[-1]
 

@@ -1,5 +1,5 @@
 """JAX: convolutions and the LSTM reach cuDNN; the rest is what its users would write."""
 
-from .programs import start
+from .programs import start, tidy
 
-__all__ = ["start"]
+__all__ = ["start", "tidy"]

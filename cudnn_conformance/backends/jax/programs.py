@@ -45,13 +45,16 @@ def start(settings: Settings) -> str:
     # XLA would stop at three quarters of the card, and run out of memory while some is free.
     os.environ.pop("XLA_PYTHON_CLIENT_MEM_FRACTION", None)
     os.environ["XLA_CLIENT_MEM_FRACTION"] = "1"
-    # For the `ptxas` that XLA starts on each kernel, which spends half its time on page faults.
-    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     jax.config.update("jax_platforms", "cuda" if use_gpu else "cpu")
     jax.config.update("jax_enable_x64", True)
     jax.devices()
     choose_options(settings)
     return jax.__version__
+
+
+def tidy() -> int:
+    """XLA's allocator never gives anything back."""
+    return (jax.devices()[0].memory_stats() or {}).get("pool_bytes", 0)
 
 
 def on_gpu() -> bool:

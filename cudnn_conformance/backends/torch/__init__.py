@@ -1,5 +1,5 @@
 """PyTorch, through the functions and modules that its users call."""
 
-from .programs import start
+from .programs import start, tidy
 
-__all__ = ["start"]
+__all__ = ["start", "tidy"]

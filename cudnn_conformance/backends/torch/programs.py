@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from ...cases import Case, Padding, Tensors, is_repeated
 from ...cases.views import view_of
-from ..common import DROPOUT_SEED, CpuOnlyBuild, Passes, Repeatable, Settings
+from ..common import DROPOUT_SEED, KEPT_BYTES, CpuOnlyBuild, Passes, Repeatable, Settings
 from ..huge import Arrays
 from ..launching import Way, program_way
 from ..layouts import from_memory_order, has_padding, in_memory_order
@@ -30,6 +30,12 @@ def start(settings: Settings) -> str:
         torch.backends.cudnn.deterministic = True
         torch.use_deterministic_algorithms(True, warn_only=True)
     return str(torch.__version__)
+
+
+def tidy() -> int:
+    if torch.cuda.memory_reserved() > KEPT_BYTES:
+        torch.cuda.empty_cache()
+    return torch.cuda.memory_reserved()
 
 
 def runner_of(forward: Callable[..., Named]) -> Callable[[Case, Tensors], Passes]:

@@ -15,6 +15,7 @@ from tests.standins.streams import Stream, current, enqueue, synchronize
 
 __version__ = "0.0"
 ALIGNMENT = 512
+FREE_BYTES = 3 * 2**29
 
 library = raw_cudnn.Bound()
 discovery.load = discovery.loaded = lambda: library
@@ -46,7 +47,7 @@ class OutOfMemoryError(MemoryError):
 
 
 def alloc(size):
-    if size > 2**30:
+    if size > FREE_BYTES:
         raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes")
     roomy = np.empty(size + ALIGNMENT, np.uint8)
     return Pointer(roomy.ctypes.data + -roomy.ctypes.data % ALIGNMENT, roomy)
@@ -72,6 +73,7 @@ cuda = SimpleNamespace(
     Stream=Stream,
     get_current_stream=current,
     get_elapsed_time=lambda began, ended: ended.time - began.time,
+    runtime=SimpleNamespace(memGetInfo=lambda: (FREE_BYTES, 2**33)),
     memory=sys.modules[__name__],
 )
 asnumpy = np.array
