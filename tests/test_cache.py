@@ -122,3 +122,10 @@ def test_kept_answers_are_those_that_were_solved(tmp_path, monkeypatch, case):
     assert kept.solve(puzzle, seed=2) == ()
     monkeypatch.setattr(answers, "code_digest", lambda: "other")
     assert kept.solve(puzzle, seed=1) == ()
+
+
+@pytest.mark.parametrize("named", ["elsewhere", "off"])
+def test_a_cache_that_is_moved_or_off_leaves_the_home_folder_alone(suites, monkeypatch, named):
+    monkeypatch.setenv("CUDNN_CONFORMANCE_CACHE", named)
+    run = suites.command("run", "--case", "conv-n1-c1-k1-in4-kernel2-fp32-nchw")
+    assert (run.returncode, (suites.scratch / ".cache").exists()) == (0, False), run.stdout

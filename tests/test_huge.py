@@ -254,7 +254,8 @@ def test_a_case_that_does_not_fit_is_unsupported_with_its_sizes(suites):
         assert reason in record["reason"]
 
 
-def test_only_a_huge_case_that_is_named_is_tried_on_every_engine(suites):
+@pytest.mark.parametrize("case", ["n513-c64-k64-in256", "groups65535"])
+def test_only_a_huge_case_that_is_named_is_tried_on_every_engine(suites, case):
     def variants(*options):
         direct = ("-p", "tests.standins.direct", "--backend", "cupy", "--suite", "conv")
         run = suites(
@@ -262,7 +263,7 @@ def test_only_a_huge_case_that_is_named_is_tried_on_every_engine(suites):
             "--collect-only",
             "-q",
             "-k",
-            "n513-c64-k64-in256",
+            case,
             "--engines",
             "all",
             *options,

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 from cudnn_conformance.checks.judge import judge
 from cudnn_conformance.libcudnn.log import Call
-from cudnn_conformance.numerics.compare import compare
+from cudnn_conformance.numerics.compare import PIECE, compare
 from cudnn_conformance.numerics.fills import Fill
 from cudnn_conformance.numerics.verdicts import Verdict
 from cudnn_conformance.ops import make_inputs, parse_case, trials_of
@@ -254,6 +254,16 @@ def test_a_mismatch_says_how_many_where_and_the_worst():
         "has 4 of 24 elements wrong, within [:, 1, 2:4]; "
         "the worst is [1, 1, 2]: got 8, expected 0 ± 0.5"
     )
+
+
+@pytest.mark.parametrize("place", [0, PIECE - 1, PIECE, -1])
+@pytest.mark.parametrize(("error", "share"), [(0.25, 0.5), (2, 4), (np.nan, np.inf)])
+def test_one_element_counts_wherever_it_lies_in_a_large_tensor(place, error, share):
+    expected, actual = np.zeros((PIECE, 3)), np.zeros((3, PIECE), np.float16).T
+    bound = np.zeros(expected.shape)
+    actual.flat[place], bound.flat[place] = error, 0.5
+    comparison = compare(actual, expected, bound, actual.dtype)
+    assert (comparison.share_of_bound, bool(comparison.complaint)) == (share, share > 1)
 
 
 @pytest.mark.parametrize(

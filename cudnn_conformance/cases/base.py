@@ -139,6 +139,11 @@ class Case(ABC):
         return 2 * given if self.gradient_passes else given
 
     @property
+    def is_slow_on_some_engines(self) -> bool:
+        """Whatever its size, so that trying them all takes minutes."""
+        return False
+
+    @property
     def precision(self) -> Precision:
         return PRECISIONS[self.dtype]
 

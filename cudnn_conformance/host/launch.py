@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from .cache import cache_folder
+
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries the suites inside the package; a checkout has them beside it.
 ROOT = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
@@ -12,7 +14,7 @@ COMMAND_VARIABLE = "CUDNN_CONFORMANCE_COMMAND"  # how the user started the run, 
 
 
 def pytest_command(arguments: Sequence[str]) -> list[str]:
-    suites = ROOT / "suites"
+    suites, cache = ROOT / "suites", cache_folder()
     files = (Path(argument.partition("::")[0]) for argument in arguments)
     names_a_suite = any(
         file.suffix == ".py" and file.resolve().parent == suites.resolve() for file in files
@@ -21,7 +23,8 @@ def pytest_command(arguments: Sequence[str]) -> list[str]:
         *(sys.executable, "-P", "-m", "pytest", *([] if names_a_suite else [str(suites)])),
         *("-c", str(ROOT / "pytest.ini"), "--rootdir", str(ROOT), "--confcutdir", str(ROOT)),
         *(("-p", "pytest_benchmark.plugin") if "--speed" in arguments else ()),
-        *("-p", "xdist", "-o", "cache_dir=~/.cache/cudnn-conformance", *arguments),
+        *(("-o", f"cache_dir={cache}") if cache else ("-p", "no:cacheprovider")),
+        *("-p", "xdist", *arguments),
     ]
 
 

@@ -1,11 +1,14 @@
 """Comparing one tensor with what it should be, and saying where it differs."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from .rounding import Bound
 from .verdicts import Kind
+
+PIECE = 2**14  # so many elements stay in the processor's cache from one step to the next
 
 # For each way in which a tensor is wrong: the largest share of the bound, and the largest error.
 Flaws = dict[Kind, tuple[float, float]]
@@ -45,6 +48,8 @@ def compare(actual: np.ndarray, expected: np.ndarray, bound: Bound, dtype: np.dt
     if actual.dtype != dtype:
         return of_wrong_form(f"has the type {actual.dtype}, not {dtype}")
 
+    if (largest := largest_plain_share(actual, expected, bound)) <= 1:
+        return Comparison(largest)
     share = shares_of_bound(actual, expected, bound)
     if (largest := float(share.max(initial=0))) <= 1:
         return Comparison(largest)
@@ -63,15 +68,23 @@ def compare(actual: np.ndarray, expected: np.ndarray, bound: Bound, dtype: np.dt
     )
 
 
+def largest_plain_share(actual: np.ndarray, expected: np.ndarray, bound: Bound) -> float:
+    """With no element excused, so it may be NaN. Sweeps of large layers spend much time here."""
+    tensors, largest = [actual, expected, bound], 0.0
+    flags: Any = ["external_loop", "buffered", "zerosize_ok"]
+    with np.errstate(all="ignore"):
+        for own, right, most in np.nditer(tensors, flags, None, ["f8"] * 3, buffersize=PIECE):
+            if (error := abs(own - right)).max() != 0:
+                np.divide(error, most, out=error, where=error != 0)
+                largest = np.maximum(largest, error.max())
+    return float(largest)
+
+
 def shares_of_bound(actual: np.ndarray, expected: np.ndarray, bound: Bound) -> np.ndarray:
     """Each element's error over its bound; never NaN."""
     with np.errstate(all="ignore"):
         error = actual.astype(np.float64, order="C")
         np.abs(np.subtract(error, expected, out=error), out=error)
-        if not error.any():
-            return error
-        if (share := error / bound).max() <= 1:
-            return share
         error[is_excused(actual, expected, bound)] = 0
         error = np.nan_to_num(error, nan=np.inf, posinf=np.inf)
         return np.where(error == 0, 0, error / bound)

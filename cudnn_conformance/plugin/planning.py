@@ -55,8 +55,9 @@ class Planner:
 
     def with_sweeps(self, checks: Iterable[Check]) -> Iterator[Check]:
         for check in checks:
-            # Trying every engine on a huge case takes minutes, so only a user's own gets that.
-            may_try_engines = self.options.has_own_cases or not is_folded(check.case)
+            # Trying every engine on these takes minutes, so only a user's own case gets that.
+            takes_minutes = is_folded(check.case) or check.case.is_slow_on_some_engines
+            may_try_engines = self.options.has_own_cases or not takes_minutes
             if not self.sweeps_only and (may_try_engines or self.options.select == "get"):
                 yield check
             if self.scope and may_try_engines and (sweep := on_engines(check, self.scope)):

@@ -12,6 +12,7 @@ from ...cases.effort import PER_TAP
 from ...cases.simpler import smaller
 
 MAX_FUZZED_PRODUCTS = 2**26
+MANY_GROUPS = 2**13
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +51,10 @@ class Conv(WindowCase):
     @property
     def fusible(self) -> bool:
         return self.bias or self.is_fused
+
+    @property
+    def is_slow_on_some_engines(self) -> bool:
+        return self.groups > MANY_GROUPS
 
     @property
     def span(self) -> Shape:
