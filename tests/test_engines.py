@@ -75,6 +75,23 @@ def test_a_large_workspace_waits_until_all_other_tests_are_done(direct):
     assert (alone["engines"], alone["excused_allocations"]) == (last["engines"], 0)
 
 
+def test_a_deadline_spares_a_sweep_that_was_postponed(direct):
+    pools = [f"pool-max-n{n}-c1-in4-kernel2-fp32-nchw" for n in range(1, 21)]
+    faults = {"fwd:9": "hungry once", "dgrad:7": "wrong", "late once hungry": True}
+    options = ("--engines", "all", "-n", 2, "--conformance-deadline", 1)
+    run = direct(*options, "--fuzz", 1, "--suite", "conv,pool", cases=[CONV, *pools], faults=faults)
+    assert (run.code, run.description["trimmed"] > 0) == (1, True), run.output
+    assert (run.records[-1]["case"], list(failures(run.records[-1]))) == (CONV, ["dgrad:7"])
+
+
+def test_a_selection_that_lacks_room_keeps_the_failure_that_it_saw(direct):
+    once = "(w.read() % 1 == 0).all() and first_time('wrong')"
+    faults = {"fwd:5": "large", "dgrad:5": ["when", once, "wrong"]}
+    cases = [CONV.replace("n2", f"n{n}") for n in range(2, 6)]
+    run = direct("--suite", "selection", "-n", 2, cases=cases, faults=faults)
+    assert sorted(run.verdicts.values()) == ["intermittent", "pass", "pass", "pass"], run.output
+
+
 def test_a_knob_that_is_newer_than_the_binding_survives_a_sweep_and_a_pin(direct):
     record = swept(direct("--engine", "dgrad:7", faults={"knob": 99, "dgrad:7": "wrong"}))
     assert [engine["knobs"] for engine in record["failed_engines"]] == [{"99": 1}, {"99": 2}]

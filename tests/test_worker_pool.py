@@ -65,7 +65,11 @@ def test_a_worker_that_keeps_much_of_a_shared_card_is_replaced(suites):
     assert (workers(), workers("-n", 2)) == (1, 1 + 6)
 
 
-@pytest.mark.parametrize(("fault", "code"), [("crowded out", 0), ("once", 1)])
-def test_a_start_beside_other_processes_is_tried_again(suites, fault, code):
+@pytest.mark.parametrize(
+    ("fault", "code", "is_tried_again"),
+    [("crowded out", 0, True), ("once", 1, True), ("aborts later", 1, False)],
+)
+def test_a_start_beside_other_processes_is_tried_again(suites, fault, code, is_tried_again):
     run = suites("-n", 2, cases=convs_numbered(4), faults={"start": fault}, gpu=True)
-    assert (run.code, len(run.records)) == (code, 0 if code else 4), run.output
+    assert (run.code, run.description["finished"]) == (code, not code), run.output
+    assert ("Tried again, as the card may have been full" in run.output) == is_tried_again

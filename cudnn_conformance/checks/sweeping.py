@@ -58,6 +58,9 @@ class Sweeper:
     is_alone: bool = False  # on the card, or as nearly as it can be
 
     def run(self, engines: Sequence[Engine]) -> list[Outcome]:
+        """At once: a postponed check would begin anew, and lose the failures that it has seen."""
+        if self.context.card:
+            self.context.card.may_postpone = False
         return self.with_room(self.run_once(engines))
 
     def with_room(self, outcomes: Sequence[Outcome]) -> list[Outcome]:

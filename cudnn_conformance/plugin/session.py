@@ -65,7 +65,7 @@ class ConformanceSession:
         self.seats: dict[str, fleet.Seat] = {}  # by xdist's name for a process
         self.unusable: str | None = None  # why this host cannot take part
         self.cores = len(os.sched_getaffinity(0))  # this process's share
-        self.has_reported = self.shares_a_card = False
+        self.has_reported = False
         self.replays: Replays = self.handed["conformance_replays"] if self.handed else {}
         self.soaked: dict[tuple[Check, str], Record] | None = None
         config.add_cleanup(self.pool.close)
@@ -137,7 +137,7 @@ class ConformanceSession:
         self.cores = max(1, self.cores // seat.of)
         os.environ.setdefault("OMP_NUM_THREADS", str(self.cores))
         self.lineup = Lineup.from_json(handed["conformance_lineup"]).seated(seat.number)
-        self.pool.gpu, self.pool.has_neighbours = self.lineup.gpu, seat.of > 1
+        self.pool.gpu = self.lineup.gpu
         if seat.is_local:
             self.pool.bytecode = str(Path(self.locks, "bytecode"))
         else:
@@ -148,7 +148,9 @@ class ConformanceSession:
                 self.lineup = settle(options, self.pool, seat.number)
             except pytest.UsageError as error:
                 self.unusable = f"Stopped early: on {platform.node()}, {error}"
-        self.shares_a_card = 0 < len(self.lineup.gpus) < seat.of
+        if 0 < len(self.lineup.gpus) < seat.of:
+            self.pool.close()  # those that settled another host's lineup do not know of this
+            self.pool.has_neighbours = True
         if self.options.every_gpu and seat.of < (cards := len(self.lineup.gpus)):
             self.unusable = (
                 f"Stopped early: --every-gpu needs a --tx for each of the {cards} cards "
@@ -180,7 +182,7 @@ class ConformanceSession:
         if self.config.option.collectonly:
             return
         self.schedule = Schedule(session, is_done=self.replayer.line_of)
-        if self.shares_a_card:
+        if self.pool.has_neighbours:
             self.config.pluginmanager.register(Postponer(self.runner.card, self.schedule))
 
     def run(self, item: pytest.Item, check: Check, backend: str) -> Record:
@@ -199,7 +201,8 @@ class ConformanceSession:
         if self.unusable:
             self.breaker.stopped, self.breaker.diagnoses = True, [self.unusable]
             raise pytest.UsageError(printable(self.unusable))
-        if self.options.may_be_trimmed and time.time() > (self.options.deadline or 0):
+        is_late = self.options.may_be_trimmed and time.time() > (self.options.deadline or 0)
+        if is_late and (check, backend) not in self.runner.postponed:  # which may have a failure
             pytest.skip(TRIMMED)
         if (backend, check.suite) in self.breaker.given_up:
             pytest.skip(f"every {check.suite} case fails the same way in {backend}")

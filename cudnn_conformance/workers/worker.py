@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -38,7 +39,7 @@ from .messages import (
 )
 
 START_SECONDS = 300
-STARTS_BESIDE_OTHERS = 4  # any of them may have filled the card for a moment
+RETRIED_STARTS = 3  # beside other processes, any of which may fill the card for a moment
 # cuDNN and the frameworks keep every kernel and plan that they have used, so a worker only grows.
 MOST_PRIVATE_BYTES = 2 * 2**30
 # What a worker holds of a card: its context, cuDNN's kernels, and a large case.
@@ -97,24 +98,27 @@ class Worker:
             )
 
     def ready(self) -> Framework:
-        starts = STARTS_BESIDE_OTHERS if self.gpu and self.settings.has_neighbours else 1
+        retries = RETRIED_STARTS if self.settings.has_neighbours else 0
         while self.framework is None:
-            if isinstance(greeting := self.greeting(), Framework):
-                self.framework = greeting
+            message = self.receive(START_SECONDS, time.monotonic())
+            if isinstance(message, Framework):
+                self.framework = message
                 break
+            error = StartError(self.backend, self.as_start_failure(message))
             self.close()
-            if not (self.gpu and (starts := starts - 1)):
-                raise StartError(self.backend, greeting)
-            self.gpu.wait_until_free(CARD_BYTES, START_SECONDS / STARTS_BESIDE_OTHERS)
+            if not (retries and self.gpu and may_be_crowded_out(message, self.gpu)):
+                raise error
+            warnings.warn(f"Tried again, as the card may have been full: {error}", stacklevel=1)
+            retries -= 1
+            self.gpu.wait_until_free(CARD_BYTES, START_SECONDS / RETRIED_STARTS)
             self.start()
         return self.framework
 
-    def greeting(self) -> Framework | StartFailure:
-        message = self.receive(START_SECONDS, time.monotonic())
-        if isinstance(message, Fault):
-            last_words = self.stderr_tail().partition("Fatal Python error")[0].splitlines()[-3:]
-            return StartFailure(": ".join([message.message, *last_words]))
-        return message
+    def as_start_failure(self, message: StartFailure | Fault) -> StartFailure:
+        if isinstance(message, StartFailure):
+            return message
+        last_words = self.stderr_tail().partition("Fatal Python error")[0].splitlines()[-3:]
+        return StartFailure(": ".join([message.message, *last_words]))
 
     @property
     def is_idle(self) -> bool:
@@ -239,6 +243,14 @@ class Worker:
             self.process.wait(EXIT_SECONDS)
         self.connection.close()
         self.stderr.close()
+
+
+def may_be_crowded_out(message: StartFailure | Fault, gpu: Gpu) -> bool:
+    """The frameworks' errors do not say so. A crash takes evidence, and a hang is never excused."""
+    if isinstance(message, StartFailure):
+        return True
+    free = gpu.free_bytes()
+    return message.verdict is Verdict.CRASH and free is not None and free < CARD_BYTES
 
 
 def serve_command(python: str | None) -> list[str]:

@@ -74,6 +74,8 @@ def start(settings):
             raise RuntimeError("the GPU has fallen off the bus")
         case "crowded out" if len(list(STATE.glob("*.pid"))) > 1 and first_time("crowded out"):
             raise RuntimeError("no supported devices found for platform CUDA")
+        case "aborts later" if len(list(STATE.glob("*.pid"))) > 1 and first_time("aborts later"):
+            os.abort()
         case "slow":
             time.sleep(2)
     allocation.free_on_the_host = lambda: FAULTS.get("free bytes", 2**30)

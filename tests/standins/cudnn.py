@@ -10,7 +10,6 @@ import os
 import threading
 import time
 from functools import partial
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -289,7 +288,7 @@ def compute(name, engine, tensors, geometry, workspace, modes):
         fault = FAULTS.get(f"{name}:{engine}")
         match fault:
             case ["when", condition, actual]:
-                fault = actual if eval(condition, vars(SimpleNamespace(**tensors))) else None
+                fault = actual if eval(condition, {**tensors, "first_time": first_time}) else None
             case ["first time", actual]:
                 fault = actual if first_time(f"{name}-{engine}") else None
         answer = spoil(fault, answer, operand, workspace)

@@ -3,12 +3,13 @@
 import os
 from concurrent.futures import wait
 from itertools import count
+from pathlib import Path
 from types import SimpleNamespace
 
 from cudnn_conformance.backends import BACKENDS, Backend
 from cudnn_conformance.checks import solver
 from cudnn_conformance.host.gpus import Gpu, NoGpu
-from cudnn_conformance.plugin import fleet, lineup
+from cudnn_conformance.plugin import fleet, lineup, session
 from cudnn_conformance.runner import soak
 from cudnn_conformance.workers import card, worker
 from tests.standins import forked_workers
@@ -51,6 +52,9 @@ lineup.visible_gpus = visible_gpus
 forked_workers.install()
 # A soak's time passes as it looks at the clock, so it does the same work on any machine.
 soak.time = SimpleNamespace(monotonic=count(step=0.05).__next__)
+if "late once hungry" in os.environ.get("STANDIN_FAULTS", ""):
+    seen = Path(os.environ["STANDIN_STATE"], "hungry.seen")
+    session.time = SimpleNamespace(time=lambda: 2 * seen.exists())
 if "grows" in os.environ.get("STANDIN_FAULTS", ""):
     worker.MOST_PRIVATE_BYTES = 2**29
 if "STANDIN_HOST_BYTES" in os.environ:
