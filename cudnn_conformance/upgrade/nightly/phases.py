@@ -21,7 +21,7 @@ from .state import ANEW, Phase, State, is_finished
 
 FIND_ENDS = 0.9  # of the budget
 REPEATS = 20
-FUZZED_PER_SECOND = 5  # more than all the backends together get through
+FUZZED_PER_SECOND = 5  # at most: each process holds all of a phase's tests
 LEAST_SECONDS = 1
 NOTED_EVERY_SECONDS = 5
 # The most that CUDA allows. A night compiles more kernels than its usual cache holds.
