@@ -131,8 +131,9 @@ class EngineCheck(MemoryCheck):
         except Postponed:
             context.half_done[self] = broken, by_case
             raise
-        for case in () if self.suspects else by_case:
-            sweeper_of(case).find_causes(by_case[case])
+        if not self.suspects:
+            for case, own in by_case.items():
+                sweeper_of(case).find_causes(own)
         return summed(self.case, [*broken, *chain(*by_case.values())])
 
     def by_case(self, engines: Iterable[Engine]) -> dict[Case, list[Engine]]:

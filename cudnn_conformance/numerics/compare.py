@@ -85,6 +85,10 @@ def shares_of_bound(actual: np.ndarray, expected: np.ndarray, bound: Bound) -> n
     with np.errstate(all="ignore"):
         error = actual.astype(np.float64, order="C")
         np.abs(np.subtract(error, expected, out=error), out=error)
+        if not error.any():
+            return error
+        if (share := error / bound).max() <= 1:
+            return share
         error[is_excused(actual, expected, bound)] = 0
         error = np.nan_to_num(error, nan=np.inf, posinf=np.inf)
         return np.where(error == 0, 0, error / bound)

@@ -141,6 +141,8 @@ def untested(run: Run) -> dict[str, list[str]]:
         r for r in run.results if (r.cudnn if r.card else r.verdict is not Verdict.UNSUPPORTED)
     ]
     judged, forms = [r.key for r in results], {form for r in results for form in r.forms}
+    trimmed = trimmed_from_find(run)
+    starved = [f"{key.label}, out of memory" for key, test in run.tests.items() if test.is_starved]
     checks = {
         "cuDNN": any(key.model for key in judged),
         "values": any(key.suite != "speed" for key in judged),
@@ -156,10 +158,7 @@ def untested(run: Run) -> dict[str, list[str]]:
         "checks": [name for name, has_run in checks.items() if not has_run] + left_out_phases(run),
         "calls without an id": [*(run.workload.without_id if run.workload else ())],
         "engines": untested_engines(run),
-        "tests": [
-            *(f"{count:,} of the phase find" for count in [trimmed_from_find(run)] if count),
-            *(f"{key.label}, out of memory" for key, test in run.tests.items() if test.is_starved),
-        ],
+        "tests": ([f"{trimmed:,} of the phase find"] if trimmed else []) + starved,
     }
 
 
@@ -182,10 +181,9 @@ def left_out_phases(run: Run) -> list[str]:
 
 def trimmed_from_find(run: Run) -> int:
     """The tests for which a night's budget left no time. The sweep has run their engines."""
-    parts = zip(run.options, parts_of(run.description), strict=False)
-    return sum(
-        part.get("trimmed") or 0 for options, part in parts if options.get("select") == "find"
-    )
+    parts = parts_of(run.description)
+    finds = (part for part in parts if (part.get("options") or {}).get("select") == "find")
+    return sum(part.get("trimmed") or 0 for part in finds)
 
 
 def in_words(not_tested: dict[str, list[str]]) -> str:
