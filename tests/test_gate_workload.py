@@ -100,6 +100,7 @@ def test_calls_without_an_id_travel_into_the_run(suites, tmp_path):
 
 
 OVERRUN = {"symptoms": [wrong("outside-buffer")], "backend": "cupy"}
+ONLY_Y = {"share_of_bound": {"y": 0.3}}
 
 
 @pytest.mark.parametrize(
@@ -109,6 +110,8 @@ OVERRUN = {"symptoms": [wrong("outside-buffer")], "backend": "cupy"}
         ([failed(), swept(5)], "default", ["torch"]),
         ([failed(**OVERRUN), passed(backend="jax")], "default", ["jax"]),
         ([failed(**OVERRUN), passed(backend="jax", engine=9)], "request", []),
+        ([failed(**OVERRUN), passed(backend="jax", **ONLY_Y)], "request", []),
+        ([failed(**OVERRUN), passed(backend="jax", share_of_bound={"dx": 0})], "default", ["jax"]),
         ([failed(backend="cupy"), passed()], "request", []),
         ([failed(variant="find")], "request", []),
         ([failed(by_default=False)], "request", []),

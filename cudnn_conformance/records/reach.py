@@ -33,9 +33,16 @@ def met_by_default(record: Record, symptom: Symptom, of_its_case: Iterable[Recor
     if symptom.kind is not Kind.OUTSIDE_BUFFER or record.suite != record.op:
         return []
     usual = (own for own in of_its_case if has_default_settings(own))
-    frameworks = sorted({own.backend for own in usual if symptom.engine in own.pins()})
-    # Last, as the gate asks this of every failure, and parsing is slow.
-    return [] if frameworks and parse_case(record.case).value_of(UNEVEN) else frameworks
+    alike = (own for own in usual if symptom.engine in own.pins())
+    return sorted({own.backend for own in alike if makes_the_same_call(own, record, symptom)})
+
+
+def makes_the_same_call(framework: Record, direct: Record, symptom: Symptom) -> bool:
+    """An engine does other work when it is asked for fewer gradients."""
+    case = parse_case(direct.case)
+    gradients = {f"d{name}" for name in case.gradient_passes.get(symptom.pass_name or "", ())}
+    left_out = direct.share_of_bound.keys() - framework.share_of_bound.keys()
+    return not (case.value_of(UNEVEN) or gradients & left_out)
 
 
 def reach_of(record: Record, symptom: Symptom, frameworks: list[str]) -> Reach:
