@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cudnn_conformance.numerics.verdicts import Kind
 from cudnn_conformance.records.known import KnownIssues
 from cudnn_conformance.records.known_file import read_known_issues
+from cudnn_conformance.records.reach import has_default_settings
 from cudnn_conformance.records.symptoms import Symptom
 from tests.folders import as_read, failed
 from tests.runs import ROOT
@@ -63,6 +64,11 @@ def test_an_issue_excuses_its_own_failure_and_no_other(issue):
     others += [{"engine": "wgrad:99"}] * bool(seen.tensor)
     others += [{"pass_name": None}] * bool(seen.pass_name)
     assert [c for c in others if excuse(issue, **c) or excuse(issue, beside=True, **c)] == []
+
+
+def test_an_issue_that_default_settings_met_says_so():
+    met = {issue for issue, seen in SEEN.items() if has_default_settings(failed(**seen["test"]))}
+    assert met - {entry["id"] for entry in ENTRIES if entry["by_default"]} == set()
 
 
 @pytest.mark.parametrize("neighbour", ["q", "k", "v", "bias", "y", "stats", "dy", "dq", "dbias"])

@@ -46,6 +46,8 @@ POINTWISE = "conv-n2-c64-k64-in65x65-kernel1x1-fp16-nhwc"
 COMPILED = "conv-n2-c32-k8-in16x33-kernel3x3-pad1x0-dilation2x1-fp16-nchw"
 GROUPED = "conv-n7-c68-k68-in3-kernel3-pad4-groups17-fp16-nhwc"
 GAPS = "conv-n2-c64-k64-in8x8-kernel1x1-fp16-nhwc"
+MOBILENET = "conv-n8-c16-k16-in112x112-kernel3x3-pad1x1-groups16-fp16-nhwc"
+FUSED = "conv-n2-c16-k16-in9x8-kernel3x3-pad1x1-bias-residual-relu-bf16-nhwc"
 DEPTHWISE = "conv-n16-c96-k96-in14x14-kernel3x3-pad1x1-groups96-fp16-nhwc"
 TINY_GROUPS = (
     "conv-n1-c36-k18-in1x1-kernel5x11-stride2x1-pad4x8-groups9-bias-residual-relu-fp16-nchw"
@@ -92,7 +94,8 @@ TRIALS: dict[str, list[Trial]] = {
         Trial(None, f"{WINOGRAD} {TORCH} --select find", errata=True),
     ],
     "cudnn-compiled-engines-ignore-strides": [
-        Trial(f"{GAPS} {CUPY} --suite memory -k padded --engine fwd:71", f"{GAPS} {SWEEP}")
+        Trial(f"{GAPS} {CUPY} --suite memory -k padded --engine fwd:71", f"{GAPS} {SWEEP}"),
+        Trial(f"{FUSED} {CUPY} --suite memory -k padded --engine fused:52", f"{FUSED} {SWEEP}"),
     ],
     "cudnn-compiled-forward-large-batch": [
         changed(
@@ -113,9 +116,11 @@ TRIALS: dict[str, list[Trial]] = {
             + SWEEP,
         )
     ],
-    "cudnn-depthwise-wgrad-half-sums": left_to_the_heuristics(
-        "conv-n2-c32-k32-in9x9-kernel3x3-pad1x1-groups32-fp16-nhwc"
-    ),
+    "cudnn-depthwise-wgrad-half-sums": [
+        *(blocked(MOBILENET, framework) for framework in (TORCH, JAX)),
+        *(changed(MOBILENET, "fp16", "bf16", framework) for framework in (TORCH, JAX)),
+        Trial(None, f"{MOBILENET} {TORCH} --select find", errata=True),
+    ],
     "cudnn-wide-dgrad-half-sums": left_to_the_heuristics(
         "conv-n8-c32-k32-in81x100-kernel21x11-stride2x1-pad10x5-fp16-nchw"
     ),
@@ -147,9 +152,11 @@ TRIALS: dict[str, list[Trial]] = {
         Trial(None, f"conv-n1-c1-k4-in1-kernel1-tf32-nhwc {ALIGNED} --engine wgrad:67")
     ],
     "cudnn-fused-engines-ignore-alignment": [
-        Trial(
-            None, f"conv-n2-c16-k16-in9x8-kernel3x3-pad1x1-bias-residual-relu-bf16-nhwc {ALIGNED}"
-        )
+        Trial(None, f"{FUSED.replace('bf16-nhwc', form)} {ALIGNED} --engines all")
+        for form in ("bf16-nhwc", "tf32-nchw")
+    ],
+    "cudnn-fused-unaligned-does-not-compile": [
+        changed(FUSED, "element", "16-byte", f"{CUPY} --suite memory -k element --engine fused:52")
     ],
     "cudnn-bias-gradient-ignores-alignment": [
         Trial(None, f"conv-n2-c16-k16-in9x8-kernel3x3-pad1x1-bias-fp16-nhwc {ALIGNED}")
