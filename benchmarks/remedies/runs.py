@@ -28,9 +28,13 @@ def blocked(case: str, options: str) -> Trial:
     return Trial(f"{case} {options}", f"{case} {options}", errata=True)
 
 
+def blocked_under_find(case: str) -> Trial:
+    """Timing may not pick the bad engine, so the defect is not provoked."""
+    return Trial(None, f"{case} {TORCH} --select find", errata=True)
+
+
 def left_to_the_heuristics(case: str) -> list[Trial]:
-    tuned = Trial(None, f"{case} {TORCH} --select find", errata=True)
-    return [Trial(f"{case} {SWEEP}", f"{case} {CUPY}"), tuned]
+    return [Trial(f"{case} {SWEEP}", f"{case} {CUPY}"), blocked_under_find(case)]
 
 
 def packed(case: str) -> list[Trial]:
@@ -91,7 +95,7 @@ TRIALS: dict[str, list[Trial]] = {
     "cudnn-winograd-dgrad-wide-padding": [
         changed(WINOGRAD, "nchw", "nhwc", SWEEP),
         blocked(WINOGRAD, TORCH),
-        Trial(None, f"{WINOGRAD} {TORCH} --select find", errata=True),
+        blocked_under_find(WINOGRAD),
     ],
     "cudnn-compiled-engines-ignore-strides": [
         Trial(f"{GAPS} {CUPY} --suite memory -k padded --engine fwd:71", f"{GAPS} {SWEEP}"),
@@ -119,7 +123,7 @@ TRIALS: dict[str, list[Trial]] = {
     "cudnn-depthwise-wgrad-half-sums": [
         *(blocked(MOBILENET, framework) for framework in (TORCH, JAX)),
         *(changed(MOBILENET, "fp16", "bf16", framework) for framework in (TORCH, JAX)),
-        Trial(None, f"{MOBILENET} {TORCH} --select find", errata=True),
+        blocked_under_find(MOBILENET),
     ],
     "cudnn-wide-dgrad-half-sums": left_to_the_heuristics(
         "conv-n8-c32-k32-in81x100-kernel21x11-stride2x1-pad10x5-fp16-nchw"
