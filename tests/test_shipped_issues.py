@@ -77,6 +77,44 @@ def test_an_overrun_is_the_same_defect_whatever_lies_behind_the_workspace(neighb
     assert excuse(issue, beside=True, tensor=neighbour) == issue
 
 
+SMALL, STANDARD = "RNN_ALGO_PERSIST_STATIC_SMALL_H", "RNN_ALGO_STANDARD"
+TANH, HALF = "cudnn-rnn-approximate-tanh", "cudnn-small-rnn-fp16"
+
+
+@pytest.mark.parametrize(
+    ("issue", "forward", "is_output_wrong", "changes", "is_excused"),
+    [
+        (TANH, SMALL, True, {}, True),
+        (TANH, SMALL, False, {}, True),
+        (TANH, SMALL, True, {"share_of_bound": 21}, False),
+        (TANH, SMALL, True, {"kind": Kind.NOT_FINITE}, False),
+        (TANH, SMALL, True, {"swept": True}, False),
+        (TANH, STANDARD, False, {}, False),
+        (HALF, SMALL, True, {}, True),
+        (HALF, SMALL, False, {}, False),
+        ("cudnn-small-rnn-reverse-gradients", SMALL, False, {}, False),
+    ],
+)
+def test_a_forward_defect_reaches_another_algorithms_gradients(
+    issue, forward, is_output_wrong, changes, is_excused
+):
+    seen = replace(symptom_of(issue), swept=False)
+    output = replace(seen, pass_name="fwd", tensor="y", engine=f"fwd:{forward}")
+    gradient = replace(seen, pass_name="bwd", tensor="dx", engine=f"dgrad:{STANDARD}", **changes)
+    passes = {"fwd": {"cudnn": True, "calls": [{"operation": "fwd", "engine": forward}]}}
+    symptoms = [output] * is_output_wrong + [gradient]
+    record = as_read(failed(**SEEN[issue]["test"], symptoms=symptoms, passes=passes))
+    issues = KnownIssues(ENTRIES, {record.backend: {"cudnn": "9.19.0"}}, "9.0")
+    assert issues.annotated(record).symptoms[-1].known == (issue if is_excused else None)
+
+
+def test_one_query_with_dropout_faults_on_ragged_lengths_too_but_was_never_wrong_there():
+    case = "attention-n1-heads1-q1-kv257-d8-ragged-dropout0.5-bf16-bhsd"
+    issue = "cudnn-attention-one-query-dropout"
+    assert excuse(f"{issue}-faults", case=case) == f"{issue}-faults"
+    assert excuse(issue, case=case) is None
+
+
 NAN = {"kind": Kind.NOT_FINITE, "error": None}
 
 

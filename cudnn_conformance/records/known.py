@@ -46,7 +46,7 @@ class KnownIssues:
         return replace(record, known=leading.known, resembles=leading.resembles)
 
     def with_its_issue(self, symptom: Symptom, record: Record, entries: list[Entry]) -> Symptom:
-        alike = [entry for entry in entries if explains(entry, symptom, record)]
+        alike = [e for e in entries if explains(e, symptom, record) or spoils(e, symptom, record)]
         known = next((e["id"] for e in alike if self.holds_here(e, record.backend)), None)
         resembles = alike[0]["id"] if alike and self.capability and not known else None
         return replace(symptom, known=known, resembles=resembles)
@@ -140,6 +140,17 @@ def explains(entry: Entry, symptom: Symptom, record: Record) -> bool:
             for reason in symptom.reasons
         )
     )
+
+
+def spoils(entry: Entry, symptom: Symptom, record: Record) -> bool:
+    """A sound backward engine passes on the errors of another engine's forward pass."""
+    if symptom.swept or symptom.pass_name != "bwd" or "fwd" not in entry.get("pass", ()):
+        return False
+    forward = (s for s in record.symptoms if s.pass_name == "fwd" and explains(entry, s, record))
+    engines = [s.engine for s in forward]
+    if "max_share_of_bound" in entry:  # so small an error may pass its bound only in a gradient
+        engines += record.pins("fwd")
+    return any(explains(entry, replace(symptom, engine=engine), record) for engine in engines)
 
 
 def ran_its_engine(entry: Entry, record: Record) -> bool:

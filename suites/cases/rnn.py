@@ -34,6 +34,12 @@ rnn-lstm-n16-t25-c128-h128
 rnn-gru-n16-t25-c256-h256
 """
 
+# At these sizes, PyTorch takes one algorithm forward and another backward.
+MIXED = """
+rnn-lstm-n8-t6-c16-h160
+rnn-tanh-n8-t6-c16-h300
+"""
+
 # Large enough for a wrong rate to show.
 WITH_DROPOUT = """
 rnn-lstm-n16-t20-c8-h64-layers3-bidir-ragged-dropout0.1
@@ -61,4 +67,4 @@ def build(cell: str, sizes: tuple[int, int], **options: Any) -> Rnn:
     return Rnn(mode=cell.split()[-1], c=c, h=h, proj=proj, **options)
 
 
-cases = Tiers(SMOKE, build, FACTORS, LAYERS + WITH_DROPOUT, layouts=())
+cases = Tiers(SMOKE, build, FACTORS, LAYERS + MIXED + WITH_DROPOUT, layouts=())
