@@ -65,8 +65,10 @@ def main(folder: Path) -> None:
         if record["verdict"] == "unsupported" or record["known"]:
             continue
         alarms = [*peers[record["case"], record["backend"]], *[OURS] * bool(record["failures"])]
-        dtype = parse_case(record["case"]).dtype
-        for group in (record["backend"], dtype):
+        case = parse_case(record["case"])
+        # The peers were not made for attention's extreme logits.
+        family = "attention" if case.op == "attention" else "other ops"
+        for group in (record["backend"], case.dtype, family):
             counts.setdefault(group, Counter()).update(["sound", *alarms])
         if record["failures"]:
             print("Flagged:", record["case"], record["backend"], record["verdict"])
