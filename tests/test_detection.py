@@ -91,6 +91,7 @@ def test_false_alarms_are_counted_in_every_type_and_only_in_a_whole_run(suites, 
     alarms.main(run.folder)
     rows = [line.split()[:3] for line in capsys.readouterr().out.splitlines()]
     assert all([dtype, "1", "0"] in rows for dtype in PRECISIONS)
+    assert ["other", "ops", str(len(PRECISIONS))] in rows
 
     write_description(run.folder, run.description | {"finished": False})
     with pytest.raises(SystemExit, match="unfinished"):
