@@ -5,7 +5,6 @@ import os
 import sys
 from contextlib import suppress
 from importlib import import_module
-from multiprocessing.connection import Connection
 from pathlib import Path
 
 from ..backends.common import CpuOnlyBuild
@@ -13,6 +12,7 @@ from ..host.allocator import reuse_freed_memory
 from ..host.children import die_with_the_parent
 from ..libcudnn import candidate
 from .faults import describe
+from .line import Line
 from .messages import Done, StartFailure
 from .server import Server
 
@@ -24,7 +24,7 @@ def main(module: str, descriptor: str, parent: str, cudnn: str = "") -> None:
     reuse_freed_memory()
     faulthandler.enable(all_threads=False)
     os.set_inheritable(int(descriptor), False)
-    connection = Connection(int(descriptor))
+    connection = Line(int(descriptor))
     try:
         if cudnn:
             candidate.preload(Path(cudnn))

@@ -11,7 +11,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +23,7 @@ from ..host.memory import resident_bytes
 from ..host.terminal import printable, printable_lines
 from ..libcudnn.status import status_of
 from ..numerics import Verdict
+from .line import Line
 from .messages import (
     BackendBug,
     Done,
@@ -83,7 +83,7 @@ class Worker:
         self.held_bytes = 0  # of the card, after its latest answer
         self.begun: Job | None = None  # sent ahead of its turn
         self.stderr = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        self.connection, theirs = Pipe()
+        self.connection, theirs = Line.pair()
         self.connection.send(replace(self.settings, backend=self.backend.name))
         arguments = (self.backend.module, str(theirs.fileno()), str(os.getpid()))
         with theirs:
