@@ -1,6 +1,7 @@
 """What pytest and a worker send each other arrives bit for bit, or not at all."""
 
 import os
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -57,3 +58,14 @@ def test_a_tensor_that_is_cut_short_never_arrives(ends, monkeypatch):
     thread.submit(theirs.send, NOISE[:LARGE_BYTES]).add_done_callback(lambda _: theirs.close())
     with pytest.raises(EOFError):
         ours.recv()
+
+
+def test_both_ends_wait_though_another_plugin_gave_sockets_a_timeout():
+    before = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(5)
+    try:
+        ours, theirs = Line.pair()
+    finally:
+        socket.setdefaulttimeout(before)
+    with ours, theirs:
+        assert [os.get_blocking(end.fileno()) for end in (ours, theirs)] == [True, True]

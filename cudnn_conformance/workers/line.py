@@ -4,7 +4,7 @@ import copyreg
 import io
 import os
 import pickle
-import socket
+from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -22,8 +22,9 @@ def as_its_bytes(array: np.ndarray) -> tuple[Any, ...]:
 class Line(Connection):
     @classmethod
     def pair(cls) -> tuple["Line", "Line"]:
-        ours, theirs = socket.socketpair()
-        return cls(ours.detach()), cls(theirs.detach())
+        ours, theirs = Pipe()
+        with ours, theirs:
+            return cls(os.dup(ours.fileno())), cls(os.dup(theirs.fileno()))
 
     def send(self, message: Any) -> None:
         large: list[memoryview] = []
