@@ -392,6 +392,28 @@ def test_what_was_lost_is_missing_evidence(folder, before, after, reason):
     assert reason in " ".join(decision["missing_evidence"])
 
 
+@pytest.mark.parametrize("lack", ["no folder", "cut off", "no such model"])
+def test_failures_that_no_baseline_speaks_for_are_listed_as_neither_new_nor_old(folder, lack):
+    before, after = folder([]), folder([failed(gpu=B200 if lack == "no such model" else card())])
+    if lack == "no folder":
+        before /= "absent"
+    elif lack == "cut off":
+        FLAWS["is unfinished"](before)
+    decision = gate(before, after)
+    assert decision["exit_code"] == 2
+    assert [(own["new"], own["tests"]) for own in decision["defects"]] == [(None, 1)]
+    text = invoke("gate", before, after).stdout
+    assert "Without a baseline, and met by default\n" in text
+    assert "\nDefects without a baseline: 1, of which default settings meet 1.\n" in text
+    assert "none" not in text
+
+
+def test_defects_without_a_baseline_are_counted_beside_the_others(folder):
+    text = invoke("gate", folder([failed()]), folder([failed(), failed(gpu=B200)])).stdout
+    one = "1, of which default settings meet 1."
+    assert f"New defects: none. On both sides: {one} Defects without a baseline: {one}" in text
+
+
 def test_a_card_that_is_gone_is_missing_evidence_where_each_was_tested(folder):
     both = [passed(), passed(gpu=card(index=1))]
     assert gate(folder(both), folder([passed()]))["exit_code"] == 0

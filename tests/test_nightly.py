@@ -46,6 +46,8 @@ def test_nights_are_held_to_the_baseline_that_was_accepted(suites, night):
     first = night("2027-01-01", "0.03")
     assert first.code == 2
     assert "there is no baseline yet" in first.output
+    written = [(first.folder / name).read_text() for name in ("gate.md", "report.html")]
+    assert all("Unknown, as a side cannot be read." in text for text in (first.output, *written))
     names = {path.name for path in (first.folder / "phases").iterdir()}
     assert names == {"tier", "find", "speed", "repeats", "fuzz"}
     assert first.description["finished"]
@@ -58,6 +60,7 @@ def test_nights_are_held_to_the_baseline_that_was_accepted(suites, night):
 
     second = night("2027-01-02", "0")
     assert second.code == 0, second.output
+    assert "What changed in the environment\n  Nothing.\n" in second.output
     assert "engine sweep, repeats, fuzzing." in second.output
     assert {path.name for path in (second.folder / "phases").iterdir()} == {"tier", "find", "speed"}
 

@@ -41,6 +41,8 @@ class Comparison:
                     self.without_baseline.append(key)
                     elsewhere = (self.before.tests.get(key._replace(model=m)) for m in models)
                     yield from self.failures.new_ones(key, next(filter(None, elsewhere), None), new)
+                else:
+                    self.failures.note_uncompared(key, new)
             else:
                 self.compared += any(test.passed or test.failures for test in (old, new))
                 if new.failures or old.failures:

@@ -27,7 +27,6 @@ NO_CHANGE = "No change was tested: both sides ran the same software, with the sa
 class Decision:
     before: Run
     after: Run
-    environment: list[Difference]
     changes: list[Change]
     doubts: list[str]  # why the evidence is not enough
     not_tested: dict[str, list[str]]
@@ -60,10 +59,21 @@ class Decision:
         ) + (f"name {self.errata_file} in CUDNN_ERRATA_JSON_FILE" if self.errata_file else command)
 
     @property
+    def is_readable(self) -> bool:
+        return bool(self.before.facts and self.after.facts)
+
+    @cached_property
+    def environment(self) -> list[Difference]:
+        return differences(self.before.facts, self.after.facts) if self.is_readable else []
+
+    @property
+    def if_no_difference(self) -> str:
+        return "Nothing." if self.is_readable else "Unknown, as a side cannot be read."
+
+    @property
     def tests_a_change(self) -> bool:
         """If not, `--cudnn` may have been forgotten. A side that is unreadable may be anything."""
-        is_readable = self.before.facts and self.after.facts
-        return not is_readable or any(own.fact not in INCIDENTAL for own in self.environment)
+        return not self.is_readable or any(own.fact not in INCIDENTAL for own in self.environment)
 
     @property
     def exit_code(self) -> int:
@@ -143,7 +153,6 @@ def decide(before: Run, after: Run, policy: Policy) -> Decision:
     return Decision(
         before,
         after,
-        differences(before.facts, after.facts) if before.facts and after.facts else [],
         changes,
         list(dict.fromkeys(doubts)),
         evidence.untested(after),

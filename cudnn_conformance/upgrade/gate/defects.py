@@ -13,12 +13,13 @@ WHERE = {
     Reach.REQUEST: "met only in a direct call or on request",
     Reach.SWEEP: "reached only by a sweep",
 }
+AGES = {True: "New", False: "On both sides", None: "Without a baseline"}
 
 
 @dataclass
 class Defect:
     name: str  # a known issue's id, or else a cause
-    is_new: bool
+    is_new: bool | None  # None where no baseline can tell
     remedy: str | None
     reach: Reach = Reach.SWEEP
     frameworks: set[str] = field(default_factory=set)  # that meet it by default
@@ -30,12 +31,12 @@ class Defect:
         self.tests.add(key)
 
     @property
-    def order(self) -> tuple[bool, int, int, str]:
-        return not self.is_new, [*Reach].index(self.reach), -len(self.tests), self.name
+    def order(self) -> tuple[int, int, int, str]:
+        return [*AGES].index(self.is_new), [*Reach].index(self.reach), -len(self.tests), self.name
 
     @property
     def group(self) -> str:
-        return f"{'New' if self.is_new else 'On both sides'}, and {WHERE[self.reach]}"
+        return f"{AGES[self.is_new]}, and {WHERE[self.reach]}"
 
     @property
     def words(self) -> str:
@@ -51,9 +52,12 @@ def grouped(defects: list[Defect]) -> Iterator[tuple[str, list[str]]]:
 
 
 def in_a_sentence(defects: list[Defect]) -> str:
-    def counted(is_new: bool) -> str:
+    def counted(is_new: bool | None) -> str:
         own = [defect for defect in defects if defect.is_new == is_new]
         by_default = sum(defect.reach is Reach.DEFAULT for defect in own)
         return f"{len(own):,}, of which default settings meet {by_default:,}" if own else "none"
 
-    return f"New defects: {counted(True)}. On both sides: {counted(False)}."
+    compared = f"New defects: {counted(True)}. On both sides: {counted(False)}."
+    if None not in (ages := {defect.is_new for defect in defects}):
+        return compared
+    return f"{compared} " * (len(ages) > 1) + f"Defects without a baseline: {counted(None)}."

@@ -23,7 +23,7 @@ class Failures:
     after: Run
     significance: float
     old: int = field(default=0, init=False)
-    defects: dict[tuple[str, bool], Defect] = field(default_factory=dict, init=False)
+    defects: dict[tuple[str, bool | None], Defect] = field(default_factory=dict, init=False)
 
     def new_ones(self, key: Key, old: Test | None, new: Test) -> Iterator[Change]:
         """`old` is None for a test without a baseline."""
@@ -37,7 +37,12 @@ class Failures:
                 self.old += 1
                 self.note(key, new, [seen.symptom for seen in group], is_new=False)
 
-    def note(self, key: Key, test: Test, symptoms: list[Symptom], is_new: bool) -> Reach:
+    def note_uncompared(self, key: Key, test: Test) -> None:
+        """Neither new nor old, but what `accept` would let pass from then on."""
+        for group in by_cause(test.seen):
+            self.note(key, test, [seen.symptom for seen in group], is_new=None)
+
+    def note(self, key: Key, test: Test, symptoms: list[Symptom], is_new: bool | None) -> Reach:
         """Each under its defect. Returns the widest reach among them."""
         record, reaches = self.after.record(test), []
         for symptom in symptoms:

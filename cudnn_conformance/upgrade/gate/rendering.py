@@ -85,7 +85,8 @@ def terminal(decision: Decision) -> Iterator[str]:
         yield from (printable(f"  {line}") for line in decision.program.lines())
     yield title("What changed in the environment")
     rows = [[*map(printable, (fact, old, "->", new))] for fact, old, new in decision.environment]
-    yield from (f"  {line.rstrip()}" for line in (aligned(rows, labels=4) if rows else ["nothing"]))
+    lines = aligned(rows, labels=4) if rows else [decision.if_no_difference]
+    yield from (f"  {line.rstrip()}" for line in lines)
     for kind, groups in decision.sections():
         yield title(heading(kind, groups))
         yield from (printable(f"  {indent}{line}") for indent, line in outline(groups, str, ""))
@@ -120,7 +121,8 @@ def markdown(decision: Decision) -> Iterator[str]:
         yield from [f"\n### {name}\n"] * bool(lines)
         yield from (f"- {code(line)}" for line in lines)
     yield "\n### What changed in the environment\n"
-    yield "| | Before | After |\n|---|---|---|" if decision.environment else "Nothing."
+    header = "| | Before | After |\n|---|---|---|"
+    yield header if decision.environment else decision.if_no_difference
     for row in decision.environment:
         yield f"| {' | '.join(code(cell).replace('|', '¦') for cell in row)} |"
     for kind, groups in decision.sections():
