@@ -59,15 +59,6 @@ def test_backends_work_side_by_side_and_each_fault_stays_on_its_test(suites):
     assert len(run.records) == 2 * len(CASES)
 
 
-def test_a_worker_begins_its_next_test_once_the_last_has_had_its_retries(suites):
-    faults = {CASES[3]: "segfault", CASES[5]: ["first time", "wrong"]}
-    run = suites("-p", "tests.standins.between_tests", "-s", cases=CASES, faults=faults)
-    failed = {r["case"]: r["verdict"] for r in run.records if r["failures"]}
-    assert failed == {CASES[3]: "crash", CASES[5]: "intermittent"}, run.output
-    begun = [line.split()[1] for line in run.output.splitlines() if line.startswith("begun:")]
-    assert begun[:3] + begun[6:] == [*CASES[1:4], *CASES[7:], "None"]
-
-
 def test_a_crash_in_a_head_start_counts_though_the_card_is_cleared_meanwhile(suites):
     faults = {"two backends": True, "free bytes": 0, CASES[3]: ["in", "second", "no memory"]}
     faults[CASES[4]] = ["first time", "segfault"]

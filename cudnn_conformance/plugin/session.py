@@ -8,7 +8,6 @@ import time
 from collections.abc import Generator
 from dataclasses import asdict, replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -217,7 +216,6 @@ class ConformanceSession:
             raise
         self.runner.card.may_postpone = False  # it has its record
         self.breaker.note(check, record)
-        self.runner.give_head_starts(islice(self.schedule.from_here(item), 1, None))
         return record
 
     @pytest.hookimpl(wrapper=True)

@@ -1,4 +1,4 @@
-"""Letting workers begin their next tests, while pytest is busy with another."""
+"""Letting the other backends begin their next tests, while one has its turn."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,15 +20,13 @@ class HeadStarts:
     runs_as_usual: Callable[[Check], bool]
 
     def give(self, tests: Iterator[tuple[Check, str]]) -> None:
-        """`tests` begins with the next to run. Each worker still does one at a time."""
-        if self.context.solver.cores == 1:
-            return
+        """`tests` begins with the one at hand. Each worker still does one at a time."""
         taken: set[str] = set()
         for check, backend in islice(tests, len(self.pool.workers)):
             if self.pool.find or not check.is_one_job or not is_small(check.case):
                 return  # it may time engines, or need the card's memory
             worker = self.pool.workers.get(self.pool.key(backend, check.case, check.worker_module))
-            is_its_next = backend not in taken
+            is_its_next = taken and backend not in taken
             if is_its_next and worker and worker.is_idle and (job := self.job_of(check, worker)):
                 worker.begin(job, self.context.timeout)
             taken.add(backend)

@@ -65,10 +65,9 @@ class Runner:
             cases = (c.case for c, name in tests() if name == backend and c.may_be_compiled_ahead)
             worker = self.worker_for(check, backend)
             self.compiler.compile_ahead(worker, cases, self.context.timeout)
-        self.give_head_starts(tests())
-
-    def give_head_starts(self, tests: Iterator[tuple[Check, str]]) -> None:
-        HeadStarts(self.pool, self.context, self.compiler, self.runs_as_usual).give(tests)
+        if self.context.solver.cores > 1:
+            starts = HeadStarts(self.pool, self.context, self.compiler, self.runs_as_usual)
+            starts.give(tests())
 
     def runs_as_usual(self, check: Check) -> bool:
         return not (self.is_large(check) or self.why_not(check))
