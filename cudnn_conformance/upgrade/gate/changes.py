@@ -41,8 +41,8 @@ class Comparison:
                     self.without_baseline.append(key)
                     elsewhere = (self.before.tests.get(key._replace(model=m)) for m in models)
                     yield from self.failures.new_ones(key, next(filter(None, elsewhere), None), new)
-                else:
-                    self.failures.note_uncompared(key, new)
+                elif new.failures:  # neither new nor old, but `accept` would let them pass
+                    self.failures.note(key, new, [seen.symptom for seen in new.seen], is_new=None)
             else:
                 self.compared += any(test.passed or test.failures for test in (old, new))
                 if new.failures or old.failures:

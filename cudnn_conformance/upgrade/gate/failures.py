@@ -37,11 +37,6 @@ class Failures:
                 self.old += 1
                 self.note(key, new, [seen.symptom for seen in group], is_new=False)
 
-    def note_uncompared(self, key: Key, test: Test) -> None:
-        """Neither new nor old, but what `accept` would let pass from then on."""
-        for group in by_cause(test.seen):
-            self.note(key, test, [seen.symptom for seen in group], is_new=None)
-
     def note(self, key: Key, test: Test, symptoms: list[Symptom], is_new: bool | None) -> Reach:
         """Each under its defect. Returns the widest reach among them."""
         record, reaches = self.after.record(test), []
