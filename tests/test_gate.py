@@ -403,15 +403,15 @@ def test_failures_that_no_baseline_speaks_for_are_listed_as_neither_new_nor_old(
     assert decision["exit_code"] == 2
     assert [(own["new"], own["tests"]) for own in decision["defects"]] == [(None, 1)]
     text = invoke("gate", before, after).stdout
-    assert "Without a baseline, and met by default\n" in text
-    assert "\nDefects without a baseline: 1, of which default settings meet 1.\n" in text
+    assert "Not compared, and met by default\n" in text
+    assert "\nDefects not compared: 1, of which default settings meet 1.\n" in text
     assert "none" not in text
 
 
-def test_defects_without_a_baseline_are_counted_beside_the_others(folder):
+def test_defects_that_were_not_compared_are_counted_beside_the_others(folder):
     text = invoke("gate", folder([failed()]), folder([failed(), failed(gpu=B200)])).stdout
     one = "1, of which default settings meet 1."
-    assert f"New defects: none. On both sides: {one} Defects without a baseline: {one}" in text
+    assert f"New defects: none. On both sides: {one} Defects not compared: {one}" in text
 
 
 def test_a_card_that_is_gone_is_missing_evidence_where_each_was_tested(folder):

@@ -13,7 +13,7 @@ WHERE = {
     Reach.REQUEST: "met only in a direct call or on request",
     Reach.SWEEP: "reached only by a sweep",
 }
-AGES = {True: "New", False: "On both sides", None: "Without a baseline"}
+AGES = {True: "New", False: "On both sides", None: "Not compared"}
 
 
 @dataclass
@@ -60,4 +60,4 @@ def in_a_sentence(defects: list[Defect]) -> str:
     compared = f"New defects: {counted(True)}. On both sides: {counted(False)}."
     if None not in (ages := {defect.is_new for defect in defects}):
         return compared
-    return f"{compared} " * (len(ages) > 1) + f"Defects without a baseline: {counted(None)}."
+    return f"{compared} " * (len(ages) > 1) + f"Defects not compared: {counted(None)}."
