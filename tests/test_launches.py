@@ -2,13 +2,20 @@
 
 import re
 import shlex
+from contextlib import closing
 
 import numpy as np
 import pytest
 
-from cudnn_conformance.checks.launches import on_changing_values
+from cudnn_conformance.backends import BACKENDS
+from cudnn_conformance.backends.common import Settings
+from cudnn_conformance.backends.launching import Way
+from cudnn_conformance.checks.base import Context
+from cudnn_conformance.checks.launches import LaunchCheck, on_changing_values
 from cudnn_conformance.numerics import Fill
 from cudnn_conformance.ops import OPS, make_inputs, parse_case
+from cudnn_conformance.workers.messages import Launched
+from cudnn_conformance.workers.worker import Worker
 from suites.cases.launches import COMPANY, cases
 from suites.references import REFERENCES
 from tests.runs import DIRECT, DIRECT_CONV
@@ -108,6 +115,25 @@ def test_on_a_cpu_the_frameworks_launch_from_threads_and_compiled(suites):
     options = (*LAUNCHES, "--backend", "jax", "--device", "cpu")
     run = suites(*options, cases=[DIRECT_CONV.replace("fp16", "tf32")], standin=False)
     assert verdicts(run) == {"graph": "unsupported", "threads": "pass", "compiled": "pass"}
+
+
+def test_only_the_launch_that_compiles_gets_time_for_that():
+    pytest.importorskip("jax")
+    waits = []
+
+    class Timed(Worker):
+        def receive(self, timeout, began):
+            message = super().receive(timeout, began)
+            waits.extend([timeout] * isinstance(message, Launched))
+            return message
+
+    case = parse_case(DIRECT_CONV.replace("fp16", "tf32"))
+    with closing(Timed(BACKENDS["jax"], Settings("cpu"), None)) as worker:
+        for way, first in ((Way.COMPILED, 720), (Way.THREADS, 120)):
+            check = LaunchCheck(case, REFERENCES["conv"], way=way, company=())
+            assert not check.attempt(worker, Context(None, seed=0, timeout=120)).failed
+            assert (waits[0], set(waits[1:])) == (first, {120})
+            waits.clear()
 
 
 def test_two_starts_of_one_rnn_keep_their_own_weights():

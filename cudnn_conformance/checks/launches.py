@@ -19,6 +19,8 @@ from .views import DrawnFor
 
 LEAST_ROUNDS, MOST_ROUNDS, BYTES_OF_ALL_ROUNDS = 2, 6, 2**26
 ON_A_CPU_TOO = (Way.THREADS, Way.COMPILED)
+# On a busy host, torch.compile takes two minutes to unroll a pooling window of 3 x 3 x 3.
+COMPILING_SECONDS = 600
 
 
 def on_changing_values(case: Case, reference: Reference, seed: int) -> tuple[Trial, ...]:
@@ -102,7 +104,8 @@ class LaunchCheck(Check):
         rounds = min(max(BYTES_OF_ALL_ROUNDS // self.case.least_bytes, LEAST_ROUNDS), MOST_ROUNDS)
         request = Launch(self.way, [entrant.lane for entrant in entrants], rounds)
         total = Total(entrants, on_gpu=context.gpu is not None)
-        for answer in worker.answers(request, context.timeout, each=True):
+        grace = COMPILING_SECONDS if self.way is Way.COMPILED else 0
+        for answer in worker.answers(request, context.timeout, each=True, grace=grace):
             if not isinstance(answer, Fault):
                 total.add(answer)
             elif answer.verdict is Verdict.UNSUPPORTED and self.way in (Way.STREAMS, Way.THREADS):

@@ -162,10 +162,12 @@ class Worker:
         fault = answers.pop() if answers and isinstance(answers[-1], Fault) else None
         return answers, fault
 
-    def answers(self, request: Request, timeout: float, each: bool = False) -> Iterator[Any]:
+    def answers(
+        self, request: Request, timeout: float, each: bool = False, grace: float = 0
+    ) -> Iterator[Any]:
         """As they come, with any fault last. A worker that died or hangs is closed.
 
-        The time is for all of them together, or for `each`.
+        The time is for all of them together, or for `each`. The first has `grace` on top.
         """
         if self.begun and not self.begun.is_same(request):  # its test was skipped, or given away
             self.close()
@@ -175,7 +177,7 @@ class Worker:
         self.begun = None
         began, fault = time.monotonic(), None
         while not self.closed:
-            if isinstance(message := self.receive(timeout, began), Done):
+            if isinstance(message := self.receive(timeout + grace, began), Done):
                 self.held_bytes = message.held_bytes
                 break
             if isinstance(message, BackendBug):
@@ -188,7 +190,7 @@ class Worker:
                 fault = fault if fault and fault.verdict is Verdict.ERROR else latest
             else:
                 yield message
-                began = time.monotonic() if each else began
+                began, grace = (time.monotonic(), 0) if each else (began, grace)
         if fault:
             yield fault
 
