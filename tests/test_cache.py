@@ -2,17 +2,21 @@
 
 import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
-from cudnn_conformance.backends import keeping
+from cudnn_conformance.backends import BACKENDS, keeping
 from cudnn_conformance.backends.common import Settings
 from cudnn_conformance.checks import answers
 from cudnn_conformance.host import cache
 from cudnn_conformance.host.cache import Cache
 from cudnn_conformance.ops import OPS, parse_case, trials_of
+from cudnn_conformance.workers.worker import environment
 from suites.references import REFERENCES
+from tests.runs import ROOT
 
 DAMAGE = {
     "emptied": lambda file: file.write_bytes(b""),
@@ -100,6 +104,17 @@ def test_jax_gives_the_same_results_from_kept_programs(suites, monkeypatch):
     first = run()
     assert len(first[1]) == len(cases)
     assert run() == first
+
+
+def test_torch_compile_does_not_keep_what_it_chose_for_another_cudnn(tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    for name in ("FX_GRAPH", "AUTOGRAD"):
+        monkeypatch.setenv(f"TORCHINDUCTOR_{name}_CACHE", "1")
+    variables = environment(BACKENDS["torch"], Settings("cpu"), None)
+    command = [sys.executable, "-m", "tests.standins.choosing_program"]
+    printed = subprocess.check_output(command, cwd=ROOT, env=variables, text=True)
+    assert printed.splitlines() == ["old 9.0", "new 8.0"]
 
 
 HUGE = "conv-n7000000-c8-k8-in8x8-kernel3x3-fp16-nhwc"

@@ -48,9 +48,11 @@ STDERR_TAIL_BYTES = 4000
 # XLA prints a long backtrace after its reason for aborting.
 FAILED_CHECK, BACKTRACE_BYTES = re.compile(r"Check failed: .{1,300}"), 2**16
 # These would turn sound cases into errors. JAX has hundreds, so those that stay are named instead:
-# its numerics, and where it finds its libraries. Its cache could hold another cuDNN's programs.
+# its numerics, and where it finds its libraries. Its cache could hold another cuDNN's programs, as
+# could those of torch.compile.
 UNFIT = re.compile(
     r"PYTHONWARNINGS|CUPY_GPU_MEMORY_LIMIT|TF_ENABLED_DEVICE_TYPES"
+    r"|TORCHINDUCTOR_(FX_GRAPH|AUTOGRAD)(_REMOTE)?_CACHE"
     r"|JAX_(?!DEFAULT_MATMUL_PRECISION|SKIP_CUDA_)\w+"
 )
 

@@ -20,6 +20,8 @@ def compiled(forward: Callable[..., Any]) -> Callable[..., Any]:
 def forget_earlier_cases() -> None:
     """Dynamo compiles one function only eight times."""
     torch.compiler.reset()
+    # A graph on disk holds the attention kernel that was chosen for whichever cuDNN came first.
+    import_module("torch._inductor.config").fx_graph_cache = False  # type: ignore[attr-defined]
     # A donated buffer can go backward only once, and a convolution has two such passes.
     import_module("torch._functorch.config").donated_buffer = False  # type: ignore[attr-defined]
 
