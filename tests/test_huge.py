@@ -254,6 +254,15 @@ def test_a_case_that_does_not_fit_is_unsupported_with_its_sizes(suites):
         assert reason in record["reason"]
 
 
+@pytest.mark.parametrize(("size", "seconds"), [(2**28, 0.5), (2**28 + 1, 2.5)])
+def test_only_a_vast_case_gets_longer_before_it_counts_as_hung(suites, size, seconds):
+    case = f"conv-n1-c1-k1-in{size}-kernel1-fp32-nchw"
+    faults = {"compiles": {case: "hang"}}  # before any result, as the stand-in cannot fold
+    run = suites("--case-timeout", 0.5, cases=[case], faults=faults, gpu=2**36)
+    assert run.verdicts == {case: "timeout"}, run.output
+    assert f"no answer within {seconds} s" in run.records[0]["reason"]
+
+
 @pytest.mark.parametrize("case", ["n513-c64-k64-in256", "groups65535"])
 def test_only_a_huge_case_that_is_named_is_tried_on_every_engine(suites, case):
     def variants(*options):

@@ -17,6 +17,8 @@ from .judge import Judgement, judge
 from .solver import Solver
 
 SLOW_EFFORT = 2**29
+# On a tensor of 2^31 elements, a slow engine of a busy H200 is right only after two minutes.
+VAST_ELEMENTS, TIMEOUTS_WHEN_VAST = 2**28, 5
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class Context:
     solver: Solver = field(default_factory=Solver)
     card: Card | None = None  # if other processes may share it
     half_done: dict["Check", Any] = field(default_factory=dict)  # of tests that were postponed
+
+    def for_case(self, case: Case) -> "Context":
+        is_vast = case.largest_tensor > VAST_ELEMENTS
+        return replace(self, timeout=self.timeout * TIMEOUTS_WHEN_VAST) if is_vast else self
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,7 @@ class Repro(Task):
         passes = (symptom.pass_name,) if symptom and symptom.pass_name and is_known else case.passes
         settings = self.session.pool.settings
         promised = settings.deterministic and promises_repeats(case, self.backend)
+        timeout = self.session.runner.context.for_case(case).timeout
         return Script(
             self.runs(passes)[0],
             replace(settings, backend=self.backend, deterministic=promised),
@@ -112,7 +113,7 @@ class Repro(Task):
             fill=self.failed_fill(record),
             seed=self.options.seed,
             repeat=self.session.runner.least_attempts,
-            timeout=min(self.options.case_timeout + LOADING_SECONDS, MOST_SECONDS),
+            timeout=min(timeout + LOADING_SECONDS, MOST_SECONDS),
             compares=not (kind in FAULTS and is_folded(case)),
         )
 

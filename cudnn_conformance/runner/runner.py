@@ -167,7 +167,7 @@ class Runner:
         elif fault := self.compiler.faults.pop((check.case, backend), None):
             judge_fault(fault, "fwd", judgement := Judgement())
         else:
-            judgement = check.attempt(worker, self.context)
+            judgement = check.attempt(worker, self.context.for_case(check.case))
         if judgement.verdict is Verdict.ERROR:
             worker.close_if_broken(self.context.timeout)
         return judgement, worker
@@ -182,7 +182,7 @@ class Runner:
                         raise OutOfTime
                     if worker.closed:
                         return False
-                    judgement = replayed.attempt(worker, self.context)
+                    judgement = replayed.attempt(worker, self.context.for_case(replayed.case))
             return judgement.verdict is seen.verdict
 
         try:

@@ -159,7 +159,8 @@ class Soak:
     ) -> None:
         jobs = [Job(s.check.case, [trial.inputs for trial in trials[s]]) for s in subjects]
         request = Burst(jobs, self.random.getrandbits(32))
-        answers, fault = worker.request(request, self.context.timeout * len(jobs))
+        timeout = sum(self.context.for_case(job.case).timeout for job in jobs)
+        answers, fault = worker.request(request, timeout)
         if fault:
             progress = [Progress(0, "fwd"), *(a for a in answers if isinstance(a, Progress))]
             self.blame(subjects, progress[-1], fault, worker)
