@@ -265,10 +265,10 @@ def test_a_resnet_step_gives_just_the_layers_that_its_hooks_report(capture, tmp_
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not find_spec("jax"), reason="needs jax")
-def test_a_jax_step_gives_its_convolution(capture):
+def test_a_jax_step_gives_its_fused_convolution_and_the_plain_one(capture):
     run = capture(
         sys.executable, "-c", JAX_STEP, env=os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     )
-    assert capture.cases == ["conv-n4-c8-k16-in15x15-kernel3x3-stride2x2-pad1x1-fp16-nhwc"], (
-        run.stderr
-    )
+    # XLA fuses the bias, but not the relu, whose input the gradient needs.
+    layer = "conv-n4-c8-k16-in15x15-kernel3x3-stride2x2-pad1x1"
+    assert sorted(capture.cases) == [f"{layer}-bias-fp16-nhwc", f"{layer}-fp16-nhwc"], run.stderr
